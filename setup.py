@@ -1,0 +1,46 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# Installed under one namespace, so that they cannot overwrite a user's own `pipelines`.
+FOLDERS = ("summaries", "pipelines")
+PACKAGES = [
+    f"heavyhitters.{name}"
+    for folder in FOLDERS
+    for name in (folder, *(f"{folder}.{inner}" for inner in find_packages(folder)))
+]
+
+setup(
+    name="heavyhitters",
+    version="0.1.0",
+    description="The most frequent or heaviest keys of files and streams, with true error bounds",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=PACKAGES,
+    package_dir={f"heavyhitters.{folder}": folder for folder in FOLDERS},
+    package_data={"": ["py.typed", "*.html", "*.js"]},
+    install_requires=[
+        "apache-beam>=2.76,<3",
+        "confluent-kafka>=2.6",
+        "cramjam>=2.8",
+        "fastavro>=1.9",
+        "jinja2>=3.1",
+        "mmh3>=5",
+        "numba>=0.61",
+        "numpy>=2",
+        "plotly>=6",
+        "pyarrow>=18",
+        "rich>=13.7",
+        "sqlglot>=26",
+        "backports.zstd; python_version < '3.14'",
+    ],
+    extras_require={
+        "gcp": ["apache-beam[gcp]"],
+        "aws": ["apache-beam[aws]"],
+        "test": ["pytest>=8", "pandas", "polars"],
+        "dev": ["build", "mypy", "playwright", "ruff"],
+        "bench": ["bounter", "chdb", "datasketches", "duckdb", "matplotlib"],
+    },
+    entry_points={"console_scripts": ["heavyhitters = heavyhitters.pipelines.cli.main:main"]},
+)

@@ -1,0 +1,127 @@
+"""One Misra-Gries summary of Python keys. `tally` holds the algorithm and its guarantee."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+
+from . import envelope
+from .bounds import bounds_of, tracked_bounds
+from .buffered import Summary, whole_number
+from .index import KeyIndex
+from .jit import ABSENT, Array
+from .keys import KINDS, Key, common_kind, decode, key_column, sort_key
+from .ranking import Question, rank
+from .results import TopK, top_ks
+from .spans import Spans
+from .table import Table
+from .tally import MAX_CAPACITY, UNLIMITED, Tally, merged
+from .weights import LARGEST, Weight, plain
+
+
+class MisraGries(Summary):
+    """Tracks the heaviest keys in `capacity` counters.
+
+    With total weight N, every key above N / (capacity + 1) is kept, and no key's bounds are
+    further apart than that.
+    """
+
+    __slots__ = ("_only", "_tally")
+    _takes_negative = False
+
+    def __init__(self, capacity: int = 10_000) -> None:
+        super().__init__()
+        self._tally = Tally(whole_number("capacity", capacity, 1, MAX_CAPACITY))
+        self._only: KeyIndex | None = None
+
+    @property
+    def capacity(self) -> int:
+        return self._tally.capacity
+
+    def bounds(self, key: Key) -> tuple[Weight, Weight]:
+        """The least and the most that any key's count can be."""
+        (keys,) = self._asked([key])
+        table = self._table()
+        if not len(table):
+            return 0, 0
+        found = bounds_of(table, np.zeros(1, np.int64), keys)
+        return plain(found.lower[0]), plain(found.upper[0])
+
+    def top(self, n: int = 10, *, recount: MisraGries | None = None) -> TopK:
+        """The `n` heaviest keys, with exact counts if given a finished `recounter`."""
+        return self._answer(self._table(), Question(whole_number("n", n, 1, LARGEST)), recount)
+
+    def above(self, share: float, *, recount: MisraGries | None = None) -> TopK:
+        """Every tracked key that may exceed this share of the total."""
+        if not 0 <= share < 1:
+            raise ValueError(f"share must be at least 0 and below 1, not {share!r}")
+        return self._answer(self._table(), Question(share=share), recount)
+
+    def changes_since(self, earlier: MisraGries, n: int = 10) -> TopK:
+        """The `n` keys whose counts differ most from `earlier`, with signed bounds."""
+        question = Question(whole_number("n", n, 1, LARGEST), by_size=True)
+        table = merged([self._table(), earlier._table().negated()], UNLIMITED)
+        return self._answer(table, question, None, common_kind(self._kind, earlier._kind))
+
+    def recounter(self) -> MisraGries:
+        """An empty summary for a second pass, which counts only the keys tracked here."""
+        second = MisraGries(self.capacity)
+        second._only = KeyIndex()
+        second._only.number(ABSENT, self._table().keys)
+        return second
+
+    def merge(self, other: Self) -> None:
+        if isinstance(other, MisraGries) and other.capacity != self.capacity:
+            raise ValueError(
+                f"summaries of different capacity cannot merge: {self.capacity} and {other.capacity}"
+            )
+        self._admit_summary(other)
+        self._tally.merge(other._tally)
+
+    def to_bytes(self) -> bytes:
+        state = {**self._state(), "capacity": self.capacity}
+        return envelope.pack(b"M", state, self._table().columns())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with envelope.unpack(b"M", data) as (state, columns):
+            summary, table = cls(state["capacity"]), Table.from_columns(columns)
+            envelope.require(state["kind"] in KINDS and len(table) <= 1)
+            summary._restore(state)
+            summary._tally.merge(table)
+            return summary
+
+    def __repr__(self) -> str:
+        return f"MisraGries(capacity={self.capacity}, total={self.total})"
+
+    def _absorb(self, keys: Spans, weights: Array | None) -> None:
+        if self._only is not None:
+            wanted = np.flatnonzero(self._only.find(ABSENT, keys) >= 0)
+            keys, weights = keys[wanted], None if weights is None else weights[wanted]
+        self._tally.add(keys, weights)
+
+    def _table(self) -> Table:
+        self._flush()
+        return self._tally.table()
+
+    def _answer(
+        self, table: Table, question: Question, recount: MisraGries | None, kind: str = ""
+    ) -> TopK:
+        if not len(table):
+            return TopK([], 0, 0, exact=True, proven=True)
+        kind = kind or self._kind
+        bounds = tracked_bounds(table)
+        if recount is not None and len(bounds.keys):
+            if not len(recount._table()) or abs(recount.total - self.total) > _slack(self.total):
+                raise ValueError("the second pass did not see the same data as the first")
+            counts = bounds_of(recount._table(), bounds.cells, bounds.keys).counts
+            bounds = bounds.with_exact(np.arange(len(counts)), counts)
+        keys = [sort_key(decode(kind, key)) for key in bounds.keys.to_list()]
+        places = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+        ranking = rank(table, bounds, question, ties=key_column(places.byteswap())[1])
+        return next(top_ks(ranking, [decode(kind, key) for key in ranking.items.keys.to_list()]))
+
+
+def _slack(total: Weight) -> float:
+    return 1e-9 * total if isinstance(total, float) else 0
