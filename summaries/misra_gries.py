@@ -96,10 +96,8 @@ class MisraGries(Summary):
         return f"MisraGries(capacity={self.capacity}, total={self.total})"
 
     def _absorb(self, keys: Spans, weights: Array | None) -> None:
-        if self._only is not None:
-            wanted = np.flatnonzero(self._only.find(ABSENT, keys) >= 0)
-            keys, weights = keys[wanted], None if weights is None else weights[wanted]
-        self._tally.add(keys, weights)
+        only = None if self._only is None else np.flatnonzero(self._only.find(ABSENT, keys) >= 0)
+        self._tally.add(keys, weights, only=only)
 
     def _table(self) -> Table:
         self._flush()
@@ -113,7 +111,7 @@ class MisraGries(Summary):
         kind = kind or self._kind
         bounds = tracked_bounds(table)
         if recount is not None and len(bounds.keys):
-            if not len(recount._table()) or abs(recount.total - self.total) > _slack(self.total):
+            if abs(recount.total - self.total) > _slack(self.total):
                 raise ValueError("the second pass did not see the same data as the first")
             counts = bounds_of(recount._table(), bounds.cells, bounds.keys).counts
             bounds = bounds.with_exact(np.arange(len(counts)), counts)

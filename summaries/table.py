@@ -7,6 +7,7 @@ Entries are stored side after side.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,20 +57,24 @@ class Table:
 
     def take(self, cells: Array) -> Table:
         """These cells, in this order."""
-        return self._rearranged(cells, sides_of(cells))
+        return next(self.take_each([cells]))
+
+    def take_each(self, parts: Iterable[Array]) -> Iterator[Table]:
+        edges = running_total(self.sizes)
+        return (self._rearranged(cells, sides_of(cells), edges) for cells in parts)
 
     def negated(self) -> Table:
         """With added and removed weight exchanged."""
         cells = np.arange(len(self))
-        return self._rearranged(cells, sides_of(cells) ^ 1)
+        return self._rearranged(cells, sides_of(cells) ^ 1, running_total(self.sizes))
 
     def moved(self, slices: Array | int) -> Table:
         """With its cells in other slices. A tally merges those that then coincide."""
         return replace(self, slices=np.zeros_like(self.slices) + slices)
 
-    def _rearranged(self, cells: Array, sides: Array) -> Table:
+    def _rearranged(self, cells: Array, sides: Array, edges: Array) -> Table:
         sizes = self.sizes[sides]
-        entries = ranges(running_total(self.sizes)[sides], sizes)
+        entries = ranges(edges[sides], sizes)
         sketched = np.flatnonzero(np.isin(sides, list(self.sketches))) if self.sketches else ()
         return Table(
             self.slices[cells], self.groups[cells], self.rows[cells],

@@ -52,9 +52,11 @@ class Tally:
         slices: Array | None = None,
         groups: Spans | None = None,
         times: Array | None = None,
+        only: Array | None = None,
     ) -> None:
+        """Every row adds to its cell's totals. With `only`, just those rows get an entry."""
         if len(keys):
-            self._counters().add(keys, weights, slices, groups, times)
+            self._counters().add(keys, weights, slices, groups, times, only)
 
     def merge(self, other: Table | Tally) -> None:
         """Tables wait until there is enough to do, and a lone one may never be unpacked."""
@@ -123,7 +125,7 @@ class _Counters:
 
     def add(
         self, keys: Spans, weights: Array | None, slices: Array | None, groups: Spans | None,
-        times: Array | None,
+        times: Array | None, only: Array | None,
     ) -> None:  # fmt: skip
         signed = weights is not None and weights.min() < 0
         sizes = np.abs(weights) if weights is not None and signed else weights
@@ -143,6 +145,9 @@ class _Counters:
         if times is not None:
             np.minimum.at(self.first, cells, times)
             np.maximum.at(self.last, cells, times)
+        if only is not None:
+            sides = sides[only] if len(sides) else sides
+            keys, sizes = keys[only], None if sizes is None else sizes[only]
         self._count(sides, keys, sizes, None)
 
     def merge(self, table: Table) -> None:

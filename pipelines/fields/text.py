@@ -1,0 +1,110 @@
+"""Columns of text: from typed arrays, checked as UTF-8, and several joined into one key."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from heavyhitters.summaries.index import KeyIndex
+from heavyhitters.summaries.jit import ABSENT, Array
+from heavyhitters.summaries.spans import Spans, as_bytes, running_total
+
+Label: TypeAlias = str | tuple[str | None, ...] | None
+
+# Fields are joined by a zero byte, and a zero within one gets 0xFF after it, which UTF-8 never
+# has. So joined keys stay distinct, and sort field by field.
+_ZERO, _ESCAPED_ZERO = b"\0", b"\0\xff"
+
+
+def distinct(column: Spans) -> tuple[list[bytes], Array]:
+    """The distinct values, and which of them each row has."""
+    index = KeyIndex()
+    numbers = index.number(ABSENT, column)
+    return index.keys(np.arange(index.size)).to_list(), numbers
+
+
+def rewritten(column: Spans, rows: Array, rewrite: Callable[[bytes], bytes]) -> Spans:
+    """With these rows changed, by one call for each distinct value."""
+    if not len(rows):
+        return column
+    values, numbers = distinct(column[rows])
+    new = Spans.of([rewrite(value) for value in values])[numbers]
+    starts, ends = column.starts.copy(), column.ends.copy()
+    starts[rows], ends[rows] = new.starts + len(column.data), new.ends + len(column.data)
+    return Spans(as_bytes(np.concatenate([column.data, new.data])), starts, ends)
+
+
+def as_text(column: Spans | pa.Array) -> Spans:
+    """Typed values as a text file would spell them. Null is empty."""
+    if isinstance(column, Spans):
+        return column
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        values = as_text(pa.concat_arrays([column.dictionary, pa.nulls(1, kind.value_type)]))
+        return values[column.indices.fill_null(len(values) - 1).to_numpy()]
+    if pa.types.is_floating(kind) or pa.types.is_timestamp(kind):
+        coded = column.dictionary_encode()
+        spelled = pa.array(_spell(coded.dictionary), pa.string())
+        return as_text(pa.DictionaryArray.from_arrays(coded.indices, spelled))
+    if isinstance(kind, pa.BaseExtensionType):  # Such as UUIDs.
+        return Spans.of([b"" if it is None else str(it).encode() for it in column.to_pylist()])
+    binary = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
+    if kind != pa.string() and not any(test(kind) for test in binary):
+        column = column.cast(pa.large_string())
+    return Spans.from_arrow(column)
+
+
+def _spell(values: pa.Array) -> list[str]:
+    if pa.types.is_floating(values.type):
+        return [str(value) if value == value else "" for value in values.to_numpy()]
+    zone = "Z" if values.type.tz else ""
+    texts = np.datetime_as_string(values.to_numpy()).tolist()
+    return [(text.rstrip("0").rstrip(".") if "." in text else text) + zone for text in texts]
+
+
+def not_utf8(column: Spans) -> Array:
+    """The rows that are not valid UTF-8."""
+    if column.data.max(initial=0) < 128:
+        return ABSENT
+    array = column.to_arrow(pa.large_string())
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid:
+        rows = np.flatnonzero(pc.invert(pc.string_is_ascii(array)))
+        values, numbers = distinct(column[rows])
+        damaged = np.array([value.decode(errors="ignore").encode() != value for value in values])
+        return np.asarray(rows[damaged[numbers]])
+    return ABSENT
+
+
+def joined(columns: Sequence[Spans]) -> Spans:
+    if len(columns) == 1:
+        return columns[0]
+    columns = [_escaped(column) for column in columns]
+    edges = running_total(sum((column.sizes for column in columns[1:]), columns[0].sizes + len(columns) - 1))
+    target, places = np.zeros(edges[-1], np.uint8), edges[:-1]
+    for column in columns:
+        column.copy_to(target, places)
+        places = places + column.sizes + 1
+    return Spans(as_bytes(target), edges[:-1], edges[1:])
+
+
+def _escaped(column: Spans) -> Spans:
+    if column.data.min(initial=1):
+        return column
+    return Spans.from_arrow(pc.replace_substring(column.to_arrow(), _ZERO, _ESCAPED_ZERO))
+
+
+def labels(column: Spans, fields: int) -> Sequence[Label]:
+    """Undoes `joined`. Empty text is None."""
+    if fields <= 1:
+        return [text or None for text in column.to_arrow(pa.large_string()).to_pylist()]
+    return [
+        tuple(
+            part.replace(b"\xff", _ZERO).decode() or None
+            for part in value.replace(_ESCAPED_ZERO, b"\xff").split(_ZERO)
+        )
+        for value in column.to_list()
+    ]

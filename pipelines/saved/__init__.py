@@ -1,0 +1,1 @@
+"""Summaries kept on disk, for `rollup` and `count`."""

@@ -1,0 +1,71 @@
+"""Files, through Beam's file systems."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from typing import IO, cast
+
+from apache_beam.io.filesystem import CompressionTypes
+from apache_beam.io.filesystems import FileSystems
+
+from .errors import JobError
+
+_RAW = CompressionTypes.UNCOMPRESSED
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def join(folder: str, *names: str) -> str:
+    return str(FileSystems.join(folder, *names))
+
+
+def exists(path: str) -> bool:
+    return bool(FileSystems.exists(path))
+
+
+def hidden_beside(path: str, ending: str) -> str:
+    folder, name = FileSystems.split(path)
+    return join(folder, f".{name}.{ending}")
+
+
+def open_file(path: str) -> IO[bytes]:
+    try:
+        return cast(IO[bytes], FileSystems.open(path, compression_type=_RAW))
+    except OSError as error:
+        raise JobError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def read_file(path: str) -> bytes:
+    with open_file(path) as file:
+        return file.read()
+
+
+def write_whole(path: str, pieces: Iterable[bytes]) -> None:
+    """The file appears complete or not at all, and replaces any that was there."""
+    draft = hidden_beside(path, uuid.uuid4().hex[:8])
+    try:
+        with FileSystems.create(draft, compression_type=_RAW) as file:
+            for piece in pieces:
+                file.write(piece)
+        move(draft, path)
+    except BaseException as error:
+        remove(draft)
+        if isinstance(error, OSError):
+            raise JobError(f"cannot write {path}: {error.strerror or error}") from None
+        raise
+
+
+def move(source: str, target: str) -> None:
+    if is_local(target):
+        os.replace(source, target)
+    else:
+        FileSystems.rename([source], [target])
+
+
+def remove(path: str) -> bool:
+    """Removes a file, or a local folder, and says whether there was one."""
+    if found := exists(path):
+        FileSystems.delete([path])
+    return found
