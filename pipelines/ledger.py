@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .errors import UsageError
+from .names import unknown_field
 from .units import NEVER
 
 SHOWN = 5
@@ -37,6 +39,7 @@ class Ledger:
     examples: list[Reject] = field(default_factory=list)
     # In formats with no header, a mistyped field shows only by never turning up.
     fields_found: set[str] = field(default_factory=set)
+    fields_absent: set[str] = field(default_factory=set)
     fields_sampled: dict[str, None] = field(default_factory=dict)
 
     def merge(self, other: Ledger) -> None:
@@ -48,7 +51,14 @@ class Ledger:
         self.reasons += other.reasons
         self.examples = (self.examples + other.examples)[:SHOWN]
         self.fields_found |= other.fields_found
+        self.fields_absent |= other.fields_absent
         self.fields_sampled = self.fields_sampled or other.fields_sampled
+
+    def missing_field(self) -> UsageError | None:
+        missing = sorted(self.fields_absent - self.fields_found)
+        if missing and self.fields_sampled:
+            return unknown_field(missing[0], list(self.fields_sampled), "the input")
+        return None
 
     def counts(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in ("read", "filtered", "rejected", "late")}

@@ -31,8 +31,8 @@ class Watcher:
     def show(self, job: Job, reports: Sequence[Report]) -> None:
         """A stream that has no --output has reports."""
 
-    def say(self, message: str) -> None:
-        """Something that the user should know."""
+    def say(self, message: str, once: bool = False) -> None:
+        """Something that the user should know; with `once`, not every time it recurs."""
 
 
 _watchers: dict[str, Watcher] = {}

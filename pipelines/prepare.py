@@ -11,7 +11,7 @@ from . import storage
 from .errors import JobError, UsageError
 from .fields.select import fields_used
 from .formats import FORMATS, Format
-from .formats.base import listing
+from .names import listing
 from .job import Job
 from .reading import format_for, is_binary
 from .saved.rollup import PIPED

@@ -13,8 +13,7 @@ from heavyhitters.summaries import Hitter, TopK
 from .. import storage
 from ..answers import Answers
 from ..errors import JobError
-from ..fields.select import Books, fields_used
-from ..formats.base import unknown_field
+from ..fields.select import Books
 from ..job import Job
 from ..ledger import Ledger
 from ..local import watcher_of
@@ -54,9 +53,8 @@ def publish(
 
 
 def _check(job: Job, ledger: Ledger) -> None:
-    missing = [name for name in fields_used(job) if name not in ledger.fields_found]
-    if missing and ledger.fields_sampled:
-        raise unknown_field(missing[0], list(ledger.fields_sampled), "the input")
+    if missing := ledger.missing_field():
+        raise missing
     if ledger.rejected > job.max_rejected * ledger.read:
         ((reason, _),) = ledger.reasons.most_common(1)
         like = next((it for it in ledger.examples if it.reason == reason), ledger.examples[0])

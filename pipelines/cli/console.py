@@ -54,8 +54,10 @@ class Console(Watcher, AbstractContextManager["Console"]):
                 self._display.stop()
             self._display = self._begun = None
 
-    def say(self, message: str) -> None:
-        say(message)
+    def say(self, message: str, once: bool = False) -> None:
+        if not once or time.monotonic() > self._noticed + _NOTICE_SECONDS:
+            self._noticed = time.monotonic()
+            say(message)
 
     def expect(self, size: int | None) -> None:
         self._expected = size
@@ -71,10 +73,12 @@ class Console(Watcher, AbstractContextManager["Console"]):
     def account(self, ledger: Ledger) -> None:
         for example in ledger.examples[: SHOWN - len(self.ledger.examples)]:
             say(f"not counted: {example}")
+        is_first = not self.ledger.fields_sampled
         super().account(ledger)
-        if (ledger.rejected or ledger.late) and time.monotonic() > self._noticed + _NOTICE_SECONDS:
-            self._noticed = time.monotonic()
-            say(f"so far: {self.ledger}")
+        if is_first and (missing := self.ledger.missing_field()):
+            say(f"so far, {missing}")
+        if ledger.rejected or ledger.late:
+            self.say(f"so far: {self.ledger}", once=True)
 
     def show(self, job: Job, reports: Sequence[Report]) -> None:
         page = Page(job, self.style, self.ledger, self._printed)

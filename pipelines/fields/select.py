@@ -57,6 +57,11 @@ class Books:
         self.rejects: list[Reject] = []
         self._keeps_all = bool(job.rejects)
 
+    def skip(self, reject: Reject) -> None:
+        """Records a row that never reached a decoder."""
+        self.ledger.merge(Ledger(read=1, rejected=1, examples=[reject]))
+        self.rejects += [reject] * self._keeps_all
+
     def turn_away(self, rows: Rows, places: Array, reasons: Sequence[str], which: Array) -> None:
         """Records rows, in order, each with the reason that `which` picks."""
         shown = SHOWN - len(self.ledger.examples)
@@ -89,6 +94,7 @@ class Selector:
         job, ledger = self.job, books.ledger
         ledger.read += rows.size
         ledger.fields_found |= rows.fields.keys() - rows.absent if rows.size else set()
+        ledger.fields_absent |= rows.absent
         ledger.fields_sampled = ledger.fields_sampled or dict.fromkeys(rows.sampled)
         faults = list(rows.faults)
         passes = self._filter(rows, faults) if job.where else None

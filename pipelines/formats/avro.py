@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import JobError
-from .base import Fault, FileDecoder, Rows, place_of
+from ..names import place_of
+from .base import Fault, FileDecoder, Rows
 from .parquet import typed_rows
 
 _SYNC = 16

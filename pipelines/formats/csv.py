@@ -14,6 +14,7 @@ from heavyhitters.summaries.spans import Spans, as_bytes, same_bytes
 from .. import limits
 from ..fields.text import rewritten
 from ..job import Job
+from ..names import place_of
 from .base import (
     NEWLINE,
     QUOTE,
@@ -23,7 +24,6 @@ from .base import (
     Rows,
     TextDecoder,
     faults_of,
-    place_of,
     text_rows,
 )
 from .csv_header import find_header

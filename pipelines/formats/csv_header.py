@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import limits
 from ..errors import JobError
 from ..job import Job
-from .base import folded
+from ..names import folded
 
 _DELIMITERS = ",;\t|"
 _COMPARED = 20  # Rows below a candidate whose width is compared with its own.

@@ -9,7 +9,8 @@ from heavyhitters.summaries.scan import split
 from heavyhitters.summaries.spans import Spans
 
 from ..job import Job
-from .base import NEWLINE, RETURN, SPACE, Block, Rows, TextDecoder, place_of, text_rows
+from ..names import place_of
+from .base import NEWLINE, RETURN, SPACE, Block, Rows, TextDecoder, text_rows
 
 _TAB = 9
 

@@ -12,6 +12,7 @@ from heavyhitters.summaries.scan import find, find_either
 from heavyhitters.summaries.spans import Spans
 
 from ..job import Job
+from ..names import place_of
 from .base import (
     BACKSLASH,
     QUOTE,
@@ -20,7 +21,6 @@ from .base import (
     Rows,
     TextDecoder,
     faults_of,
-    place_of,
     text_rows,
 )
 from .lines import lines_of

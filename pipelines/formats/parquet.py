@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from heavyhitters.summaries.jit import Array
 
 from ..errors import JobError, UsageError
-from .base import FileDecoder, Rows, place_of
+from ..names import place_of
+from .base import FileDecoder, Rows
 
 _BATCH = 1 << 17
 

@@ -11,7 +11,8 @@ from heavyhitters.summaries.spans import Spans
 
 from ..errors import UsageError
 from ..job import Job
-from .base import Block, Fault, Rows, TextDecoder, place_of, text_rows
+from ..names import place_of
+from .base import Block, Fault, Rows, TextDecoder, text_rows
 from .lines import lines_of
 
 

@@ -1,0 +1,85 @@
+"""Estimates how far event time has come, from the rows of each file or partition.
+
+The estimate becomes the source's watermark. It is the least time of any lane, so that a slow one
+is not made late by a fast one.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from heavyhitters.summaries.jit import Array
+
+from ..job import Job
+from ..sources.stream import Progress
+from ..units import MINUTE, NEVER
+
+_RECENT = 32
+
+
+@dataclass
+class _Lane:
+    heard: int  # By the wall clock, when its last rows came.
+    recent: list[int] = field(default_factory=list)
+    believed: int = NEVER
+    lowest: int | None = None  # Since the clock last advanced.
+
+
+class Clock:
+    """`now` is always the wall clock, in microseconds."""
+
+    def __init__(self, job: Job) -> None:
+        self.time = NEVER
+        self._lanes: dict[Hashable, _Lane] = {}
+        self._heard = self._woke = NEVER
+        self._idle = job.idle_timeout
+        self._drift = job.reach + job.delay
+        # How far ahead one row is believed alone.
+        self._leap = min(max(2 * job.reach, MINUTE), max(job.lateness, job.reach)) + job.delay
+
+    def is_idle(self, now: int) -> bool:
+        return now >= self._heard + self._idle
+
+    def observe(self, name: Hashable, times: Array, now: int, own: bool = True) -> None:
+        """A lane's next rows or, if not `own`, the newest rows of another reader's lane."""
+        if own:
+            # After a silence, such as an outage, every lane gets time to be heard from.
+            self._woke, self._heard = now if self.is_idle(now) else self._woke, now
+        lane, tail = self._lanes.setdefault(name, _Lane(now)), times[-_RECENT:].tolist()
+        if own or tail != lane.recent:
+            lane.heard, lane.recent = now, (lane.recent * own + tail)[-_RECENT:]
+        lowest = int(times.min())
+        lane.lowest = lowest if lane.lowest is None else min(lane.lowest, lowest)
+        self._believe(lane, now)
+
+    def advance(self, progress: Mapping[Hashable, Progress], now: int) -> None:
+        holding, resting = [], [NEVER]
+        for name in {*progress, *self._lanes}:
+            lane, state = self._lanes.get(name) or _Lane(NEVER), progress.get(name)
+            if len(lane.recent) == 1 and lane.recent[0] <= now and self.is_idle(now):
+                lane.believed = lane.recent[0]  # There is no other row to judge it by.
+            if state is Progress.BACKLOG:
+                # Stored rows may be in any order, so stay behind all that were just read.
+                holding.append(NEVER if lane.lowest is None else min(lane.believed, lane.lowest))
+            elif state is Progress.BEHIND:
+                holding.append(lane.believed)
+            else:
+                # Time passes in a silent lane, but only enough to close its open windows. So
+                # rows that come after an outage are not too late.
+                drifted = lane.believed + min(now - lane.heard, self._drift) if lane.believed > NEVER else NEVER
+                awake = state and now < max(lane.heard, self._woke) + self._idle
+                (holding if awake else resting).append(drifted)
+                if state is None and now > lane.heard + self._drift + self._idle:
+                    del self._lanes[name]
+            lane.lowest = None
+        self.time = max(self.time, min(holding) if holding else max(resting))
+
+    def _believe(self, lane: _Lane, now: int) -> None:
+        """A great jump takes two rows in a row, and one into the future takes all recent rows."""
+        pairs = [min(pair) for pair in pairwise(lane.recent)]
+        agreed = [it for it in pairs if it <= now] + ([min(pairs)] if pairs else [])
+        agreed += [it for it in lane.recent if not pairs and abs(it - now) <= self._leap]
+        floor = lane.believed = max(lane.believed, *agreed, NEVER)
+        for time in sorted(it for it in lane.recent if it > floor):
+            if time <= lane.believed + self._leap:
+                lane.believed = time
