@@ -38,7 +38,7 @@ setup(
     extras_require={
         "gcp": ["apache-beam[gcp]"],
         "aws": ["apache-beam[aws]"],
-        "test": ["pytest>=8", "pandas", "polars"],
+        "test": ["apache-beam[gcp]", "pandas", "polars", "pytest>=8"],
         "dev": ["build", "mypy", "playwright", "ruff"],
         "bench": ["bounter", "chdb", "datasketches", "duckdb", "matplotlib"],
     },

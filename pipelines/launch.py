@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
+
 from . import storage
 from .batch import graph
 from .batch.publish import Destination
@@ -23,8 +26,6 @@ from .reports.model import Style
 from .runners import Target
 from .saved import rollup, store
 from .sources.listing import list_files, matching, plan
-
-_SLICES_PER_REMOTE_TASK = 256
 
 
 @dataclass
@@ -42,6 +43,7 @@ def launch(
     job.check()
     target = Target.of(tuple(beam_arguments))
     target.check(job)
+    FileSystems.set_options(PipelineOptions(list(beam_arguments)))  # Such as S3's endpoint.
     job = with_paths_resolved(job)
     with tempfile.TemporaryDirectory(prefix="heavyhitters-") as scratch, watching(job, watcher):
         try:
@@ -80,11 +82,11 @@ def _batch(
         sizes = [file.size for file in files]
         watcher.expect(None if None in sizes else sum(filter(None, sizes)) * (1 + job.exact))
         sharding = Sharding(job, target.group_shards(job))
-        tasks, source = plan(files, target.workers, target.task_bytes), Summarise(job, sharding)
+        tasks, source = plan(files, *target.tasks), Summarise(job, sharding)
     else:
         check_outputs(job, [])
         job, definition, slices = rollup.prepare(job)
-        size = math.ceil(len(slices) / target.workers) if target.in_process else _SLICES_PER_REMOTE_TASK
+        size = math.ceil(len(slices) / target.tasks[0])
         sharding = Sharding(job, target.group_shards(job))
         tasks = [slices[at : at + size] for at in range(0, len(slices), size or 1)]
         source = rollup.Load(sharding, definition)

@@ -1,6 +1,6 @@
 """Summarises each bundle before the shuffle, as streaming runners lift no combiner."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -16,7 +16,6 @@ _BATCH = 1 << 14
 _MOST_OPEN = 10_000  # Windows and groups held at once.
 _MOST_SUMMARIES = 64
 _FEW = 64  # Up to this many rows are smaller, and far quicker to send, than their summary.
-_ANY = beam.coders.FastPrimitivesCoder()
 
 
 class _Open:
@@ -49,18 +48,18 @@ class Presummarise(beam.DoFn):
         self.summaries = 0
 
     def process(
-        self, element: Any, firsts: Any = None, window: Any = beam.DoFn.WindowParam,
+        self, element: Any, firsts: Any, window: Any = beam.DoFn.WindowParam,
         timestamp: Any = beam.DoFn.TimestampParam,
-    ) -> list[WindowedValue] | None:  # fmt: skip
+    ) -> Sequence[WindowedValue]:  # fmt: skip
         group, row = element if self.keyed else (None, element)
-        place = window, group if group is None or type(group) is str else identity(group)
+        place = window, group
         held = self.open.get(place)
         if held is None:
             held = self.open[place] = _Open(group, timestamp)
             if firsts is not None:
                 if window not in self.firsts:
-                    self.firsts[window] = {identity(it): first for it, first in firsts}
-                held.summary = self.firsts[window][place[1]].recounter()
+                    self.firsts[window] = dict(firsts)
+                held.summary = self.firsts[window][group].recounter()
         elif timestamp is not held.timestamp and (timestamp > held.timestamp) == self.latest:
             held.timestamp = timestamp
         if self.batched:
@@ -71,7 +70,7 @@ class Presummarise(beam.DoFn):
                 self._count_rows(held)
         if len(self.open) > _MOST_OPEN or self.summaries > _MOST_SUMMARIES:
             return list(self.finish_bundle())
-        return None
+        return ()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         for window, held in self._merged() if self.sessions else self._apart():
@@ -135,8 +134,3 @@ class PresummariseAll(Presummarise):
 
     def _apart(self) -> list[tuple[Any, _Open]]:
         return [(self.whole.windows[0], self.held)]
-
-
-def identity(group: Any) -> Hashable:
-    """What tells groups apart in a shuffle, to which 1, 1.0 and True are three."""
-    return group if group is None or type(group) is str else bytes(_ANY.encode(group))

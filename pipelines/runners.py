@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -19,8 +20,13 @@ from .storage import is_local
 
 _IN_PROCESS = ("direct", "switchingdirect", "bundlebaseddirect", "fnapi")
 _LOOPBACK = re.compile(r"(\w+://)?(localhost|127\.[\d.]+|\[::1\]|\[local\]|\[auto\])(:\d+)?/?$")
-_REMOTE_TASK_BYTES = 128 << 20
+_REMOTE_TASKS = 16
+_REMOTE_TASK_BYTES = 256 << 20
 _REMOTE_SHARDS = 32
+# A reader resumes only when its bundle ends, so bundles are kept short.
+_FLINK_STREAM = {"checkpointing_interval": 10_000, "max_bundle_time_millis": 200}
+# Or Flink starts Python afresh for every stage.
+_FLINK_BATCH = {"environment_cache_millis": 10_000}
 
 
 def beam_flags() -> dict[str, bool]:
@@ -32,16 +38,21 @@ def beam_flags() -> dict[str, bool]:
     return {name: action.nargs != 0 for action in parser._actions for name in action.option_strings}
 
 
+def _is_not_about_in_memory(record: logging.LogRecord) -> bool:
+    return "`in_memory`" not in record.getMessage()
+
+
 @dataclass(frozen=True)
 class Target:
     arguments: tuple[str, ...]
-    settings: dict[str, Any]
+    settings: dict[str, str]
     runner: str
 
     @classmethod
     def of(cls, arguments: tuple[str, ...]) -> "Target":
-        logging.getLogger("apache_beam.options").setLevel(logging.ERROR)
-        settings = PipelineOptions(list(arguments)).get_all_options(drop_default=True) if arguments else {}
+        """Each argument is a flag with its value attached."""
+        pairs = (argument.lstrip("-").partition("=") for argument in arguments)
+        settings = {name: value if equals else "true" for name, equals, value in pairs}
         runner = settings.get("runner", "direct").rpartition(".")[2].lower().removesuffix("runner")
         return cls(arguments, settings, runner)
 
@@ -62,7 +73,7 @@ class Target:
 
     @property
     def waits(self) -> bool:
-        return not any(self.settings.get(it) for it in ("dry_run", "template_location", "no_wait_until_finish"))
+        return not self.settings.keys() & {"dry_run", "template_location", "no_wait_until_finish"}
 
     @property
     def workers(self) -> int:
@@ -70,8 +81,9 @@ class Target:
         return int(self.settings.get("direct_num_workers") or cores or 1)
 
     @property
-    def task_bytes(self) -> int | None:
-        return None if self.in_process else _REMOTE_TASK_BYTES
+    def tasks(self) -> tuple[int, float]:
+        """How many to make, and their greatest size. A cluster deals them out at random."""
+        return (self.workers, math.inf) if self.in_process else (_REMOTE_TASKS, _REMOTE_TASK_BYTES)
 
     def group_shards(self, job: Job) -> int:
         return 1 if not job.by else 4 * self.workers if self.in_process else _REMOTE_SHARDS
@@ -99,19 +111,20 @@ class Target:
         if self.in_process:
             # Naming the engine keeps DirectRunner from trying to download Prism.
             runner = BundleBasedDirectRunner() if job.is_stream else FnApiRunner()
+            # Its workers are threads even so, and our kernels release the GIL.
+            logging.getLogger(FnApiRunner.__module__).addFilter(_is_not_about_in_memory)
             workers = 1 if job.is_stream else self.workers
             options = PipelineOptions(list(self.arguments), **needed, direct_num_workers=workers)
             return beam.Pipeline(runner, options)
         defaults: dict[str, Any] = {}
-        if job.is_stream and self.runner in ("flink", "portable"):
-            defaults = {"checkpointing_interval": 10_000, "max_bundle_time_millis": 200}
+        if self.runner in ("flink", "portable"):
+            defaults = dict(_FLINK_STREAM if job.is_stream else _FLINK_BATCH)
         installed = ("setup_file", "sdk_container_image", "environment_type")
         if not any(it in self.settings for it in installed):
             defaults["extra_package"] = build_wheel(scratch)
-        given = {argument.lstrip("-").partition("=")[0] for argument in self.arguments}
         added = [
             f"--{name}={value}"
             for name, value in defaults.items()
-            if name not in given or name == "extra_package"
+            if name not in self.settings or name == "extra_package"
         ]
         return beam.Pipeline(options=PipelineOptions([*self.arguments, *added], **needed))

@@ -1,6 +1,5 @@
 """Transforms for users' own pipelines. They inherit the input's windows and triggers."""
 
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import apache_beam as beam
@@ -30,15 +29,15 @@ class _Summarise(beam.PTransform):
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Any]:
         return self._summaries(rows, "Summarise")
 
-    def _summaries(self, rows: Any, label: str, *firsts: Any) -> Any:
+    def _summaries(self, rows: Any, label: str, firsts: Any = None) -> Any:
         windowing = rows.windowing
         plain = (
             isinstance(windowing.windowfn, GlobalWindows)
             and windowing.timestamp_combiner == TimestampCombiner.OUTPUT_AT_EOW
             and not (self.keyed or self.input_batched or firsts)
         )
-        kind = PresummariseAll if plain else Presummarise
-        step = beam.ParDo(kind(self.fn, self.keyed, self.input_batched, windowing), *firsts)
+        settings = self.fn, self.keyed, self.input_batched, windowing
+        step = beam.ParDo(PresummariseAll(*settings)) if plain else beam.ParDo(Presummarise(*settings), firsts)
         if self.keyed:
             group = beam.typehints.trivial_inference.key_value_types(rows.element_type)[0]
             partials = rows | label >> step.with_output_types(beam.typehints.KV[group, Any])
@@ -83,7 +82,7 @@ class _HeavyHitters(_Summarise):
         firsts = summaries if self.keyed else summaries | "Key" >> beam.Map(_under_none)
         seconds = self._summaries(rows, "Recount", beam.pvalue.AsIter(firsts))
         seconds = seconds if self.keyed else seconds | "KeyRecounts" >> beam.Map(_under_none)
-        ranked = (firsts, seconds) | beam.CoGroupByKey() | beam.MapTuple(_rank_both, *question)
+        ranked = (firsts, seconds) | beam.CoGroupByKey() | beam.Map(_rank_both, *question)
         return ranked if self.keyed else ranked | beam.Values()
 
 
@@ -96,9 +95,9 @@ def _rank_keyed(pair: tuple[K, MisraGries], n: int, share: float | None) -> tupl
 
 
 def _rank_both(
-    group: K, passes: tuple[Iterable[Any], Iterable[Any]], n: int, share: float | None
+    passes: tuple[K, Any], n: int, share: float | None
 ) -> tuple[K, TopK]:
-    (first,), (second,) = passes
+    group, ((first,), (second,)) = passes
     return group, _rank(first, n, share, second)
 
 

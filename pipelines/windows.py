@@ -43,10 +43,13 @@ def split_by(table: Table, labels: Array, cells: Array | None = None) -> Iterato
 
 
 def sessions(job: Job, table: Table, capacity: int) -> Table:
-    """A slice is one gap long, so its rows are in one session, and only neighbours can join."""
+    """Joins cells that each lie within one session: slices one gap long, or earlier sessions."""
     groups = KeyIndex().number(ABSENT, table.groups)
     order = np.lexsort((table.first, groups))
     groups, first, last = groups[order], table.first[order], table.last[order]
+    # A running maximum within each group. Ranks keep group and time within one number.
+    times, ranks = np.unique(last, return_inverse=True)
+    last = times[np.maximum.accumulate(groups * len(times) + ranks) - groups * len(times)]
     opens = np.ones(len(order), bool)
     opens[1:] = (groups[1:] != groups[:-1]) | (first[1:] >= last[:-1] + job.reach)
     starts = np.empty_like(first)

@@ -33,10 +33,12 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     """Runs the command and gives its exit status."""
+    verbose = "--verbose" in arguments
+    _set_up_logging(verbose)  # Parsing may import Beam, which logs as it loads.
     try:
         _run(*parse(arguments))
     except JobError as error:
-        if "--verbose" in arguments:
+        if verbose:
             traceback.print_exception(error)
         say(f"heavyhitters: {error}")
         return error.status
@@ -48,7 +50,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _run(command: str, job: Job, beam_arguments: list[str]) -> None:
-    _set_up_logging(job.verbose)
     with Console(job) as console:
         from ..launch import launch
 

@@ -81,15 +81,18 @@ def _line(data: Array, at: int, end: int, slots: Array, last: int, found: Array,
     opening = find(data, at, end, _OPEN)
     if opening == at:  # An IPv6 address in brackets.
         opening = find(data, at + 1, end, _OPEN)
-    first = find(data, at, opening, SPACE)
+    first = client_end = find(data, at, opening, SPACE)
+    while first < opening and first > at and byte_at(data, first - 1) == _COMMA:
+        # A chain of proxies follows the client.
+        client_end, first = min(client_end, first - 1), find(data, first + 1, opening, SPACE)
     second = find(data, first + 1, opening, SPACE)
     closing = find(data, opening, end, _CLOSE)
     if second + 2 >= opening or closing + 2 >= end or byte_at(data, closing + 2) != QUOTE:
         return _FOREIGN
     third = find(data, second + 1, opening, SPACE)
-    if third < opening - 1 and second - first > 2 and byte_at(data, first - 1) != _COMMA:
-        at, first, second = first + 1, second, third  # A virtual host comes first.
-    _put(data, found, slots[_CLIENT], row, at, first - (byte_at(data, first - 1) == _COMMA))
+    if third < opening - 1 and second - first > 2:  # A virtual host comes first.
+        at, client_end, second = first + 1, second, third
+    _put(data, found, slots[_CLIENT], row, at, client_end)
     _put(data, found, slots[_USER], row, second + 1, opening - 1)
     _put(data, found, slots[_TIME], row, opening + 1, closing)
     if last <= _TIME:

@@ -41,7 +41,8 @@ class _Followed:
         self.archive: Iterator[bytes] | None = None
         self.restart()
         if packed := compression_of(self._at(0, MAGIC_BYTES)):
-            self.archive = filter(None, decompressed(self.file, packed, file.name, BLOCK_BYTES))
+            copy = open(os.dup(self.file.fileno()), "rb")  # noqa: SIM115 (closed with its stream)
+            self.archive = filter(None, decompressed(copy, packed, file.name, BLOCK_BYTES))
         self.unread = self._next()
 
     def restart(self) -> None:

@@ -16,7 +16,7 @@ from ..storage import is_local
 _PACKED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 _PACKED_COST = 10  # How much more work a compressed byte is.
 _FILE_COST = 1 << 18
-_LEAST_TASK = 4 << 20
+_LEAST_TASK = 1 << 19
 
 
 class File(NamedTuple):
@@ -88,10 +88,9 @@ def _remote(pattern: str) -> Iterator[File]:
             return
 
 
-def plan(files: Sequence[File], workers: int, task_bytes: int | None) -> list[list[Piece]]:
-    """Tasks of about equal work: one for each worker, or as many as `task_bytes` takes."""
-    total = sum(map(_cost, files))
-    share = task_bytes or max(math.ceil(total / workers), _LEAST_TASK)
+def plan(files: Sequence[File], count: int, most_bytes: float) -> list[list[Piece]]:
+    """Tasks of about equal work: this many, or more if they would be too large."""
+    share = int(min(max(math.ceil(sum(map(_cost, files)) / count), _LEAST_TASK), most_bytes))
     tasks: list[list[Piece]] = [[]]
     room = share
     for file in files:

@@ -43,15 +43,15 @@ class LocalFeed(beam.PTransform):
 
     def expand(self, begin: Any) -> Any:
         script = _TestStream({None})
-        script._events = self._events()
+        script._events = map(_raise_if_error, self._events())
         return begin | script | _WatermarkController(None)
 
     def _events(self) -> Iterator[Any]:
         steps: queue.Queue[tuple[Step, int] | Exception | None] = queue.Queue(1)
         threading.Thread(target=self._read, args=(steps,), daemon=True).start()
         while found := steps.get():
-            if isinstance(found, Exception):
-                raise found
+            while isinstance(found, Exception):
+                yield found  # For each of the engine's retries, or it would take this for the end.
             step, clock = found
             if step.books.ledger.read:
                 yield ElementEvent([TimestampedValue(step, watermark(step.partial.clock))])
@@ -67,6 +67,12 @@ class LocalFeed(beam.PTransform):
             steps.put(None)
         except Exception as error:
             steps.put(error)
+
+
+def _raise_if_error(event: Any) -> Any:
+    if isinstance(event, Exception):
+        raise event
+    return event
 
 
 class _Tracker(RestrictionTracker):

@@ -1,0 +1,68 @@
+PYTHON ?= python3
+# What gets installed. CI sets it to the built wheel.
+PACKAGE ?= -e .
+BIN := .venv/bin
+CLUSTER := .venv-cluster/bin
+JARS := .cache/jars
+# The job server must match the SDK: see tests/cluster/jars/flink.xml.
+CLUSTER_BEAM := 2.77.0
+FLINK := 1.20.3
+export NO_GCE_CHECK := true
+
+.PHONY: run test lint test-browser test-cluster bench bench-cluster
+
+run: .venv/installed
+	$(BIN)/heavyhitters top examples/access.log --key path --window 1m -n 3
+
+test: .venv/with-test
+	$(BIN)/pytest
+
+lint: .venv/with-dev .venv/with-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf .cache/typed
+	$(BIN)/pip install -q --no-deps --no-compile --target .cache/typed $(lastword $(PACKAGE))
+	cd .cache/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		-p heavyhitters.summaries -p heavyhitters.pipelines
+
+# Needs chromium on PATH.
+test-browser: .venv/with-dev .venv/with-test
+	$(BIN)/pytest tests/browser
+
+# These two need Java 17 and Maven.
+test-cluster: cluster
+	$(CLUSTER)/pytest tests/cluster
+
+bench-cluster: cluster
+	$(CLUSTER)/python -m benchmarks.cluster
+
+bench: .venv/with-bench
+	$(BIN)/pip install -q --no-deps tfx-bsl
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/installed: setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q $(PACKAGE)
+	touch $@
+
+.venv/with-%: .venv/installed
+	$(BIN)/pip install -q $(PACKAGE)[$*]
+	touch $@
+
+.PHONY: cluster
+cluster: .venv-cluster/installed $(JARS)/kafka $(JARS)/flink $(JARS)/flink-dist
+	$(CLUSTER)/pip install -q --force-reinstall --no-deps $(lastword $(PACKAGE))
+
+.venv-cluster/installed: setup.py
+	$(PYTHON) -m venv .venv-cluster
+	$(CLUSTER)/pip install -q apache-beam==$(CLUSTER_BEAM) pytest 'moto[server]' \
+		'$(lastword $(PACKAGE))[aws]'
+	touch $@
+
+$(JARS)/%: tests/cluster/jars/%.xml
+	rm -rf $@
+	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@.part
+	mv $@.part $@
+
+$(JARS)/flink-dist: | .venv-cluster/installed
+	$(CLUSTER)/pip install -q --no-deps --target $@ apache-flink-libraries==$(FLINK)

@@ -1,0 +1,92 @@
+import json
+
+from heavyhitters.pipelines import top
+from tests.support import (
+    Live,
+    check_reports,
+    command,
+    events,
+    json_lines,
+    last_revisions,
+    recount,
+    reports_in,
+    wait_until,
+)
+
+from .test_kafka import JOB, spread
+
+
+def test_a_windowed_batch_job_keeps_the_promise_on_both_task_managers(flink, tmp_path):
+    rows = events(1, 60_000, keys=5000, signed=True)
+    (data := tmp_path / "data").mkdir()
+    for part in range(12):
+        (data / f"{part}.jsonl").write_text(json_lines(rows[part::12]) + "{broken\n")
+    output, rejects, saved = (tmp_path / it for it in ("top.jsonl", "rejects.jsonl", "saved"))
+    flags = ["--weight=weight", "--by=group", "--capacity=64", "--exact", "--job_name=batch"]
+    files = ["--output", output, "--rejects", rejects, "--save", saved]
+    done = command("top", data, *JOB, *flags, *files, *flink.flags)
+    assert done.returncode == 0, done.stderr
+    assert b"60,012 rows read, 0 filtered, 12 rejected, 0 late" in done.stderr
+    assert len(rejects.read_text().splitlines()) == 12
+    reports = list(map(json.loads, output.read_text().splitlines()))
+    check_reports(reports, recount(rows, weight=True, by=True, window=60), n=10)
+    assert all(report["exact"] for report in reports)
+    received = flink.received_by_task_manager("batch", "Summarise")
+    assert len([count for count in received.values() if count]) == 2
+
+    done = command("rollup", saved, "--report=jsonl", *flink.flags)
+    assert done.returncode == 0, done.stderr
+    reports = list(map(json.loads, done.stdout.splitlines()))
+    check_reports(reports, recount(rows, weight=True, by=True), n=10)
+
+
+def test_a_stream_survives_a_killed_task_manager_and_a_savepoint(flink, kafka, tmp_path):
+    rows, output = events(2, 80_000, keys=2000, seconds=2400), tmp_path / "reports"
+    address = kafka.create("flink", 5)  # One partition stays empty.
+    flags = [address, *JOB, "--capacity=64", "--early=1s", "--output", output, *flink.flags]
+
+    def send(start, stop):
+        kafka.send("flink", spread(rows[start:stop], 4))
+
+    def counted():
+        return sum(report["total"] for report in last_revisions(reports_in(output)))
+
+    with Live(*flags, "--job_name=before") as live:
+        send(0, 20_000)
+        live.wait_for(lambda: counted() == 20_000, 240)
+        live.wait_for(lambda: any(it["timing"] == "on_time" for it in reports_in(output)))
+        checkpoints = flink.checkpoints("before")["completed"]
+        live.wait_for(lambda: flink.checkpoints("before")["completed"] > checkpoints)
+        assert all(flink.received_by_task_manager("before", "Revise").values())
+
+        send(20_000, 30_000)  # After the checkpoint, so these are read twice.
+        live.wait_for(lambda: counted() > 20_000)
+        flink.kill("taskmanager-1")
+        flink.add_task_manager("taskmanager-3")
+        send(30_000, 50_000)
+        live.wait_for(lambda: counted() == 50_000, 240)
+        assert flink.checkpoints("before")["restored"]
+
+        send(50_000, 60_000)
+        savepoint = flink.stop_with_savepoint("before")
+    send(60_000, 80_000)
+    with Live(*flags, "--job_name=after", f"--savepoint_path={savepoint}") as live:
+        live.wait_for(lambda: counted() == 80_000, 240)
+        wait_until(lambda: sum(it["timing"] == "on_time" for it in reports_in(output)) >= 39, 120)
+    check_reports(last_revisions(reports_in(output)), recount(rows, window=60), n=10)
+    counts = [json.loads(path.read_text()) for path in (output / "_counts").glob("*.json")]
+    assert sum(it["read"] for it in counts) == 80_000
+    assert sum(it["late"] for it in counts) == 0
+
+
+def test_sessions_stream_as_they_count_in_batch(flink, kafka, tmp_path):
+    rows, output = events(3, 300, seconds=3600), tmp_path / "reports"
+    (path := tmp_path / "rows.jsonl").write_text(json_lines(rows))
+    expected = top(path, key="key", time="time", by="group", session_gap="1m")
+    closing = [{**rows[-1], "time": rows[-1]["time"] + 3600}] * 4
+    address = kafka.create("sessions", 2)
+    kafka.send("sessions", spread(rows + closing, 2))
+    flags = [*JOB[:-1], "--by=group", "--session_gap=1m", "--output", output]
+    with Live(address, *flags, *flink.flags) as live:
+        live.wait_for(lambda: len(reports_in(output)) >= len(expected), 240)
+    assert last_revisions(reports_in(output))[: len(expected)] == expected

@@ -1,0 +1,173 @@
+"""Runs the command, and holds its reports against a plain recount."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+COMMAND = str(Path(sys.executable).with_name("heavyhitters"))
+ROOT = Path(__file__).parents[1]
+EPOCH = 1_700_000_040  # A whole minute.
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, timeout=600, **options
+    )
+
+
+class Live:
+    """The command on a stream, with its JSON Lines reports gathered as they come."""
+
+    def __init__(self, *arguments):
+        self.reports, self.errors = [], []
+        self.process = subprocess.Popen(
+            [COMMAND, "top", *map(str, arguments), "--report=jsonl"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        self.readers = [
+            threading.Thread(target=self._gather, args=it, daemon=True)
+            for it in (
+                (self.process.stdout, self.reports, json.loads),
+                (self.process.stderr, self.errors, lambda line: line.decode().rstrip()),
+            )
+        ]
+        for reader in self.readers:
+            reader.start()
+
+    def _gather(self, pipe, into, parse):
+        for line in pipe:
+            into.append(parse(line))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+
+    def write(self, text):
+        self.process.stdin.write(text.encode())
+        self.process.stdin.flush()
+
+    def wait_for(self, condition, seconds=90):
+        wait_until(lambda: condition() or self.process.poll() is not None, seconds)
+        assert condition(), self.errors
+
+    def counted(self):
+        return sum(report["total"] for report in last_revisions(self.reports))
+
+    def stop(self, how=signal.SIGINT):
+        """Gives the closing line."""
+        if how:
+            self.process.send_signal(how)
+        status = self.process.wait(60)
+        for reader in self.readers:
+            reader.join()
+        assert status == 0, self.errors
+        return self.errors[-1]
+
+
+def last_revisions(reports):
+    """Without their timing and revision, in the order of a bounded job."""
+    latest = {}
+    for report in sorted(reports, key=lambda it: it["revision"]):
+        place = report["window_start"] or "", report["group"] or ""
+        latest[place] = {**report, "timing": "on_time", "revision": 0}
+    return [latest[place] for place in sorted(latest)]
+
+
+def reports_in(folder):
+    files = Path(folder).glob("*.jsonl")
+    return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
+
+
+def events(seed, rows, keys=200, seconds=600, signed=False):
+    """Skewed rows in order of time."""
+    rng = random.Random(seed)
+    times = sorted(EPOCH + rng.randrange(seconds) for _ in range(rows))
+    return [
+        {
+            "time": moment,
+            "key": f"k{int(keys ** rng.random())}",
+            "group": rng.choice("abc"),
+            "weight": rng.randint(-20 if signed else 0, 50),
+        }
+        for moment in times
+    ]
+
+
+def json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def recount(rows, weight=False, by=False, window=None, every=None):
+    """A Counter for each (window start, group)."""
+    truth = defaultdict(Counter)
+    for row in rows:
+        starts = [None]
+        if window:
+            last = row["time"] // (every or window) * (every or window)
+            starts = range(last, row["time"] - window, -(every or window))
+        for start in starts:
+            truth[start, row["group"] if by else None][row["key"]] += row["weight"] if weight else 1
+    return truth
+
+
+def seconds_of(text):
+    return text and int(datetime.fromisoformat(text).timestamp())
+
+
+def counts_of(report):
+    return {item["key"]: item["count"] for item in report["items"]}
+
+
+def check_answer(answer, counts, n=None, share=None, size=lambda count: count):
+    """Everything that one answer promises. `size` is what it ranks by."""
+    answer = answer if isinstance(answer, dict) else asdict(answer)
+    items = {item["key"]: item for item in answer["items"]}
+    assert len(items) == len(answer["items"])
+    assert answer["total"] == sum(counts.values())
+    unlisted = [size(count) for key, count in counts.items() if key not in items]
+    assert max(unlisted, default=0) <= answer["unlisted_at_most"]
+    assert answer["exact"] == all(item["lower"] == item["upper"] for item in items.values())
+    listed = [size(item["count"]) for item in items.values()]
+    assert listed == sorted(listed, reverse=True)
+    for key, item in items.items():
+        assert item["lower"] <= counts[key] <= item["upper"]
+        assert item["lower"] <= item["count"] <= item["upper"]
+        if item["certain"] and share:
+            assert counts[key] > share * answer["total"]
+        elif item["certain"]:
+            assert all(size(counts[key]) >= other for other in unlisted)
+    if answer["proven"] and share:
+        assert set(items) == {it for it, count in counts.items() if count > share * answer["total"]}
+    elif answer["proven"] and n:
+        best = sorted(map(size, counts.values()), reverse=True)[:n]
+        assert sorted((size(counts[key]) for key in items), reverse=True) == best
+
+
+def check_reports(reports, truth, exact=False, **question):
+    found = {(seconds_of(it["window_start"]), it["group"]): it for it in reports}
+    assert len(found) == len(reports)
+    assert found.keys() == truth.keys()
+    for place, counts in truth.items():
+        check_answer(found[place], counts, **question)
+        assert not exact or (found[place]["exact"] and found[place]["proven"])
