@@ -32,7 +32,7 @@ setup(
         "plotly>=6",
         "pyarrow>=18",
         "rich>=13.7",
-        "sqlglot>=26",
+        "sqlglot>=30",
         "backports.zstd; python_version < '3.14'",
     ],
     extras_require={

@@ -39,13 +39,19 @@ class Answers:
 
     def reports(self, job: Job, timing: str = "on_time", revision: int = 0) -> Iterator[Report]:
         tops = top_ks(self.ranking, labels(self.ranking.items.keys, len(job.key)))
-        starts, ends = (it.tolist() if job.reach else [None] * len(it) for it in (self.starts, self.ends))
+        starts, ends = (
+            it.tolist() if job.reach else [None] * len(it) for it in (self.starts, self.ends)
+        )
         cells = zip(starts, ends, labels(self.groups, len(job.by)), tops, strict=True)
-        return (Report(start, end, group, timing, revision, top) for start, end, group, top in cells)
+        return (
+            Report(start, end, group, timing, revision, top) for start, end, group, top in cells
+        )
 
 
 def _asked(job: Job, table: Table, tracked: Bounds) -> Ranking:
-    keys = joined([Spans.of([value.encode() for value in field]) for field in zip(*job.asked, strict=True)])
+    keys = joined(
+        [Spans.of([value.encode() for value in field]) for field in zip(*job.asked, strict=True)]
+    )
     cells = np.repeat(np.arange(len(table)), len(keys))
     keys = keys[np.tile(np.arange(len(keys)), len(table))]
     index = KeyIndex()

@@ -1,7 +1,7 @@
 """The command's three verbs, for Python programs."""
 
 import json
-import os
+import pathlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ from .launch import launch
 from .local import Watcher
 from .reports.model import Style
 
-Path: TypeAlias = str | os.PathLike[str]
+Path: TypeAlias = str | pathlib.Path
 Reports: TypeAlias = list[dict[str, Any]]
 
 
@@ -42,8 +42,12 @@ def _run(
     command: str, operands: Sequence[Path], asked: tuple[tuple[str, ...], ...],
     options: dict[str, Any],
 ) -> Reports:  # fmt: skip
-    flags = [_flag(name, value) for name, value in options.items() if value is not None and value is not False]
-    _, job, beam_arguments = parse([command, *flags, "--", *map(os.fspath, operands)])
+    flags = [
+        _flag(name, value)
+        for name, value in options.items()
+        if value is not None and value is not False
+    ]
+    _, job, beam_arguments = parse([command, *flags, "--", *map(str, operands)])
     if job.is_stream:
         raise UsageError("a stream never returns: use the command, or HeavyHitters in a pipeline")
     job = replace(job, asked=asked, report=job.report if job.output else "jsonl")

@@ -12,7 +12,9 @@ from .ledger import Ledger
 TALLY_BYTES = 128 << 20  # A worker passes on what it holds once it has this much.
 
 
-def count(job: Job, tally: Tally, columns: Columns, books: Books, only: Array | None = None) -> None:
+def count(
+    job: Job, tally: Tally, columns: Columns, books: Books, only: Array | None = None
+) -> None:
     times, slices = columns.times, None
     if times is not None and len(times):
         slices = times // job.slice * job.slice

@@ -38,44 +38,62 @@ class Job:
     inputs: tuple[str, ...]
     asked: tuple[tuple[str, ...], ...] = ()  # The keys of `count`, field by field.
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    from_saves: bool = False
     origin: str = ""  # Tells saved summaries of the same input from those of another.
 
     key: tuple[str, ...] = _counting(
         "fields to count; a.b reaches into nested data (default: the line, the word or a log's "
-        "client)", flags.names, (), shown="F[,F]")
+        "client)",
+        flags.names,
+        (),
+        shown="F[,F]",
+    )
     weight: str | None = _counting("sum this field instead of counting rows", shown="F")
     by: tuple[str, ...] = _counting(
-        "rank separately for each value of these fields", flags.names, (), shown="F[,F]")
+        "rank separately for each value of these fields", flags.names, (), shown="F[,F]"
+    )
     where: str | None = _counting(
-        "keep matching rows, such as \"status >= 500 AND method = 'GET'\"", shown="EXPR")
+        "keep matching rows, such as \"status >= 500 AND method = 'GET'\"", shown="EXPR"
+    )
     n: int | None = _counting(
-        "how many keys to list (default: 10)", flags.up_to(limits.CAPACITY), commands=_RANKED)
+        "how many keys to list (default: 10)", flags.up_to(limits.CAPACITY), commands=_RANKED
+    )
     threshold: float | None = _counting(
-        "list every key above this share of the total", flags.share, shown="F", commands=_RANKED)
+        "list every key above this share of the total", flags.share, shown="F", commands=_RANKED
+    )
     capacity: int | None = _counting(
         "counters per summary (default: 10,000, or more for a long list)",
-        flags.up_to(limits.CAPACITY), shown="K")
+        flags.up_to(limits.CAPACITY),
+        shown="K",
+    )
     exact: bool = _counting("recount the candidates in a second pass", None)
     changes: bool = _counting(
-        "rank keys by their change since the previous window", None, commands=_RANKED)
+        "rank keys by their change since the previous window", None, commands=_RANKED
+    )
 
     format: str | None = _reading(
-        f"{', '.join(FORMATS)} (default: by file name, else lines)", flags.one_of(*FORMATS))
+        f"{', '.join(FORMATS)} (default: by file name, else lines)", flags.one_of(*FORMATS)
+    )
     pattern: str | None = _reading("take fields from a regular expression's groups", shown="RE")
     encoding: str = _reading("of text that is not UTF-8", flags.text_encoding, "utf-8")
     delimiter: str | None = _reading("of a CSV file (default: , ; tab or |)", flags.separator)
     columns: tuple[str, ...] = _reading(
-        "field names for CSV that has no header", flags.names, (), shown="F[,F]")
+        "field names for CSV that has no header", flags.names, (), shown="F[,F]"
+    )
     no_quotes: bool = _reading("double quotes in a CSV file are ordinary text", None)
     decimal: str | None = _reading("the decimal mark, . or ,", flags.one_of(".", ","), shown="MARK")
     rejects: str | None = _reading("write bad and too-late rows here", shown="PATH")
     max_rejected: float = _reading(
-        "fail if more than this share of rows is rejected (default: 0.01)", flags.share, 0.01,
-        shown="F")
+        "fail if more than this share of rows is rejected (default: 0.01)",
+        flags.share,
+        0.01,
+        shown="F",
+    )
 
     time: str | None = _timing("the field with each row's time (default: a log's time)", shown="F")
     time_format: str | None = _timing(
-        "a strptime format, or s, ms, us, ns or excel for numbers", shown="FORMAT")
+        "a strptime format, or s, ms, us, ns or excel for numbers", shown="FORMAT"
+    )
     timezone: str | None = _timing("of times that name none (default: UTC)", flags.zone, shown="TZ")
     window: int | None = _timing("report per window, such as 1m or 1h", flags.length, commands=_ALL)
     every: int | None = _timing("start a window this often", flags.length, commands=_ALL)
@@ -85,29 +103,39 @@ class Job:
 
     follow: bool = _streaming("keep reading as files grow, rotate or appear", None)
     max_delay: int | None = _streaming(
-        "how far out of order rows may be before a window is reported (default: 1s)", duration)
+        "how far out of order rows may be before a window is reported (default: 1s)", duration
+    )
     allowed_lateness: int | None = _streaming(
-        "how long late rows still revise a report (default: ten windows, from 1m to 1h)", duration)
+        "how long late rows still revise a report (default: ten windows, from 1m to 1h)", duration
+    )
     early: int | None = _streaming("preview open windows this often", flags.length)
     idle_timeout: int = _streaming(
-        "how long a silent file or partition holds reports back (default: 10s)", flags.length,
-        10 * SECOND)
+        "how long a silent file or partition holds reports back (default: 10s)",
+        flags.length,
+        10 * SECOND,
+    )
     kafka_config: str | None = _streaming("client settings, as name=value lines", shown="FILE")
     kafka_start: str = _streaming(
-        "earliest (default) or latest", flags.one_of("earliest", "latest"), "earliest", shown="AT")
+        "earliest (default) or latest", flags.one_of("earliest", "latest"), "earliest", shown="AT"
+    )
 
     save: str | None = _saving("keep each window's summaries for rollup and count", shown="DIR")
     replace: bool = _saving("let --save replace windows that hold different data", None)
     sketch_width: int = _saving(
-        "of saved count-min sketches (default: 16384)", flags.up_to(limits.SKETCH_CELLS), 2**14,
-        shown="N")
+        "of saved count-min sketches (default: 16384)",
+        flags.up_to(limits.SKETCH_CELLS),
+        2**14,
+        shown="N",
+    )
     sketch_depth: int = _saving(
-        "of saved count-min sketches (default: 5)", flags.up_to(limits.SKETCH_DEPTH), 5, shown="N")
+        "of saved count-min sketches (default: 5)", flags.up_to(limits.SKETCH_DEPTH), 5, shown="N"
+    )
 
     output: str | None = _writing("a file, or a folder for a stream", shown="PATH")
     report: str | None = _writing(
         f"{', '.join(REPORTS)} (default: by the output's suffix, else table)",
-        flags.one_of(*REPORTS))
+        flags.one_of(*REPORTS),
+    )
     verbose: bool = _writing("show Beam's log and full tracebacks", None)
 
     @property
@@ -157,7 +185,9 @@ class Job:
     def report_kind(self) -> str:
         suffix = PurePath(self.output or "").suffix.lower()
         by_suffix = (name for name, suffixes in REPORTS.items() if suffix in suffixes)
-        return self.report or next(by_suffix, "jsonl" if self.is_stream and self.output else "table")
+        return self.report or next(
+            by_suffix, "jsonl" if self.is_stream and self.output else "table"
+        )
 
     def check(self) -> None:
         """Refuses settings that contradict each other."""
@@ -196,7 +226,7 @@ class Job:
             "--output and --rejects must differ": self.output and self.output == self.rejects,
             "--from must be before --to":
                 self.from_ is not None and self.to is not None and self.from_ >= self.to,
-        }
+        }  # fmt: skip
         for message, applies in faults.items():
             if applies:
                 raise UsageError(message)

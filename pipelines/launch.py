@@ -103,10 +103,19 @@ def _batch(
         if state != "DONE":
             raise JobError(f"the job ended as {state}")
         counts = json.loads(storage.read_file(to.outcome))
-    finally:
-        watcher.stopping.set()
-        storage.remove(to.outcome)
-        if job.save:
-            storage.remove(store.staging(job))
+    except KeyboardInterrupt:
+        if target.in_process:  # On a cluster the job goes on, and needs what it has staged.
+            _tidy(job, to)
+        raise
+    except Exception:
+        _tidy(job, to)
+        raise
+    _tidy(job, to)
     notes = counts.pop("notes")
     return Outcome(Ledger(**counts), notes, None if job.output else report)
+
+
+def _tidy(job: Job, to: Destination) -> None:
+    storage.remove(to.outcome)
+    if job.save:
+        storage.remove(store.staging(job))

@@ -11,8 +11,8 @@ from . import storage
 from .errors import JobError, UsageError
 from .fields.select import fields_used
 from .formats import FORMATS, Format
-from .names import listing
 from .job import Job
+from .names import listing
 from .reading import format_for, is_binary
 from .saved.rollup import PIPED
 from .sources.compression import MAGIC_BYTES
@@ -28,7 +28,9 @@ def with_paths_resolved(job: Job) -> Job:
         return os.path.abspath(path) if path and storage.is_local(path) else path
 
     inputs = tuple(name.removeprefix("file://") for name in job.inputs)
-    names = [f"{socket.gethostname()}:{absolute(it)}" if storage.is_local(it) else it for it in inputs]
+    names = [
+        f"{socket.gethostname()}:{absolute(it)}" if storage.is_local(it) else it for it in inputs
+    ]
     origin = hashlib.sha256(os.fsencode("\n".join(sorted(names)))).hexdigest()[:16]
     return replace(
         job, inputs=inputs, origin=PIPED if inputs == ("-",) else origin,
@@ -89,14 +91,18 @@ def spooled(job: Job, files: list[File], scratch: str) -> list[File]:
         if file.size is None:
             path = os.path.join(scratch, f"pipe-{number}")
             with open(path, "wb") as copy:
-                shutil.copyfileobj(sys.stdin.buffer if file.path == "-" else storage.open_file(file.path), copy)
-            file = File(path, os.path.getsize(path), file.name)  # noqa: PLW2901
+                shutil.copyfileobj(
+                    sys.stdin.buffer if file.path == "-" else storage.open_file(file.path), copy
+                )
+            file = File(path, os.path.getsize(path), file.name)
         kept.append(file)
     return kept
 
 
 def _only_field(job: Job, first: File | None, kind: str) -> tuple[str]:
-    names = field_names(replace(job, weight=None, by=(), where=None, time=None), first) if first else []
+    names = (
+        field_names(replace(job, weight=None, by=(), where=None, time=None), first) if first else []
+    )
     if len(names) != 1:
         known = f"; {listing(names)}" if names else ""
         raise UsageError(f"give --key, the field to count in this {kind} input{known}")

@@ -96,11 +96,16 @@ class Presummarise(beam.DoFn):
                 sessions.append((window, held))
                 continue
             before, joint = sessions[newest[group]]
-            sessions[newest[group]] = IntervalWindow(before.start, max(before.end, window.end)), joint
+            sessions[newest[group]] = (
+                IntervalWindow(before.start, max(before.end, window.end)),
+                joint,
+            )
             joint.rows += held.rows
             joint.timestamp = held.timestamp if self.latest else joint.timestamp
             if held.summary:
-                joint.summary = self.fn.merge_accumulators(filter(None, [joint.summary, held.summary]))
+                joint.summary = self.fn.merge_accumulators(
+                    filter(None, [joint.summary, held.summary])
+                )
         return sessions
 
     def _count_rows(self, held: _Open) -> None:

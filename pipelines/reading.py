@@ -1,7 +1,6 @@
 """Chooses a file's decoder, and pairs it with the selector for its rows."""
 
-from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -33,10 +32,20 @@ def file_decoder(job: Job, source: str, head: bytes) -> FileDecoder:
 
 def text_reading(job: Job, source: str, head: bytes) -> Reading:
     """`head` is the first bytes of the file, as UTF-8."""
-    wanted: Sequence[str] = fields_used(job)
-    decoder: TextDecoder = _decoder_class(job, source, head)(job, wanted, source, head)
+    kind = _decoder_class(job, source, head)
+    # Finding a header costs more than reading a small file, and the next file mostly has the same.
+    known = _latest(job, kind)
+    header, decoder = known[0] if known else (b"", None)
+    if not (decoder and header.endswith(b"\n") and head.startswith(header)):
+        decoder = kind(job, fields_used(job), source, head)
+        known[:] = [(head[: decoder.body], decoder)]
     sample = partial(_sample, decoder, source, head)
     return Reading(decoder, Selector(job, sample, decoder.suggests_decimal_comma))
+
+
+@lru_cache(8)
+def _latest(job: Job, kind: type) -> list[tuple[bytes, TextDecoder]]:
+    return []
 
 
 def _decoder_class(job: Job, source: str, head: bytes) -> Any:

@@ -15,8 +15,8 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from .errors import UsageError
 from .job import Job
-from .wheel import build_wheel
 from .storage import is_local
+from .wheel import build_wheel
 
 _IN_PROCESS = ("direct", "switchingdirect", "bundlebaseddirect", "fnapi")
 _LOOPBACK = re.compile(r"(\w+://)?(localhost|127\.[\d.]+|\[::1\]|\[local\]|\[auto\])(:\d+)?/?$")

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows, TimestampCombiner
+from apache_beam.typehints import KV
 
 from heavyhitters.summaries import CountMinSketch, MisraGries, TopK
 from heavyhitters.summaries.buffered import whole_number
@@ -37,10 +38,14 @@ class _Summarise(beam.PTransform):
             and not (self.keyed or self.input_batched or firsts)
         )
         settings = self.fn, self.keyed, self.input_batched, windowing
-        step = beam.ParDo(PresummariseAll(*settings)) if plain else beam.ParDo(Presummarise(*settings), firsts)
+        step = (
+            beam.ParDo(PresummariseAll(*settings))
+            if plain
+            else beam.ParDo(Presummarise(*settings), firsts)
+        )
         if self.keyed:
             group = beam.typehints.trivial_inference.key_value_types(rows.element_type)[0]
-            partials = rows | label >> step.with_output_types(beam.typehints.KV[group, Any])
+            partials = rows | label >> step.with_output_types(KV[group, Any])
             return partials | f"{label}/Merge" >> beam.CombinePerKey(self.fn)
         merge = beam.CombineGlobally(self.fn)
         answers_empty_input = windowing.is_default() and rows.is_bounded
@@ -94,9 +99,7 @@ def _rank_keyed(pair: tuple[K, MisraGries], n: int, share: float | None) -> tupl
     return pair[0], _rank(pair[1], n, share)
 
 
-def _rank_both(
-    passes: tuple[K, Any], n: int, share: float | None
-) -> tuple[K, TopK]:
+def _rank_both(passes: tuple[K, Any], n: int, share: float | None) -> tuple[K, TopK]:
     group, ((first,), (second,)) = passes
     return group, _rank(first, n, share, second)
 
@@ -121,8 +124,8 @@ class HeavyHitters:
     class Globally(_HeavyHitters):
         """Rows to one `TopK` for each window."""
 
-    @beam.typehints.with_input_types(tuple[K, Any])
-    @beam.typehints.with_output_types(tuple[K, TopK])
+    @beam.typehints.with_input_types(KV[K, Any])
+    @beam.typehints.with_output_types(KV[K, TopK])
     class PerKey(_HeavyHitters):
         """(group, row) to one (group, `TopK`) for each group and window."""
 
@@ -136,8 +139,8 @@ class Frequencies:
     class Globally(_Frequencies):
         """Rows to one `CountMinSketch` for each window."""
 
-    @beam.typehints.with_input_types(tuple[K, Any])
-    @beam.typehints.with_output_types(tuple[K, CountMinSketch])
+    @beam.typehints.with_input_types(KV[K, Any])
+    @beam.typehints.with_output_types(KV[K, CountMinSketch])
     class PerKey(_Frequencies):
         """(group, row) to one (group, `CountMinSketch`) for each group and window."""
 

@@ -42,7 +42,9 @@ def moment(text: str) -> int:
 
 def show_moment(micros: int) -> str:
     when = _EPOCH.replace(tzinfo=None) + micros * _MICROSECOND
-    precision = "microseconds" if micros % 1000 else "milliseconds" if micros % SECOND else "seconds"
+    precision = (
+        "microseconds" if micros % 1000 else "milliseconds" if micros % SECOND else "seconds"
+    )
     return when.isoformat(timespec=precision) + "Z"
 
 

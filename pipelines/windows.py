@@ -31,7 +31,9 @@ def assemble(job: Job, table: Table, capacity: int, starts: range) -> Iterator[T
             yield window if inside.all() else window.take(np.flatnonzero(inside))
 
 
-def split_by(table: Table, labels: Array, cells: Array | None = None) -> Iterator[tuple[int, Table]]:
+def split_by(
+    table: Table, labels: Array, cells: Array | None = None
+) -> Iterator[tuple[int, Table]]:
     """The cells of each label, in order of label. A cell may be given under several."""
     if cells is None and len(labels) and labels.min() == labels.max():
         yield int(labels[0]), table

@@ -52,8 +52,9 @@ class Summary(ABC):
     def add(self, key: Key, weight: Weight = _ONE) -> None:
         """Counts one key."""
         if type(key) is self._trusted and weight is _ONE:
-            self._ones.append(key)
-            if len(self._ones) >= _BUFFER:
+            waiting = self._ones
+            waiting.append(key)
+            if len(waiting) >= _BUFFER:
                 self._flush()
         else:
             self._add_checked(key, one_weight(weight))
@@ -65,7 +66,8 @@ class Summary(ABC):
         except that an iterator keeps the batches of 65,536 before the one at fault.
         """
         if isinstance(keys, Mapping) and weights is None:
-            keys, weights = list(keys), list(keys.values())
+            weights = list(keys.values())
+            keys = list(keys)
         for kind, columns, column in _batches(keys, weights):
             added: Weight = sum(map(len, columns))
             removed: Weight = 0
@@ -114,7 +116,9 @@ class Summary(ABC):
         self._kind = kind
         self._added += added
         near_overflow = self._added > LARGEST // 2 + LARGEST // 4
-        self._trusted = None if near_overflow else {"str": str, "bytes": bytes, "int": int}.get(kind)
+        self._trusted = (
+            None if near_overflow else {"str": str, "bytes": bytes, "int": int}.get(kind)
+        )
 
     def _admit_summary(self, other: Summary) -> None:
         if not isinstance(other, type(self)):
@@ -181,9 +185,10 @@ def _columns(keys: Any, weights: Any) -> tuple[str, list[Spans], Array | None]:
             raise ValueError(f"there are {len(keys):,} keys but {len(column):,} weights")
     kind, columns = "", []
     for chunk in keys.chunks if isinstance(keys, pa.ChunkedArray) else [keys]:
-        # Slices this size are converted within the cache.
-        for start in range(0, len(chunk), _BATCH):
-            found, spans = key_column(chunk[start : start + _BATCH])
+        # Slices this size are converted within the cache, which Python objects fill sooner.
+        size = _BATCH // 4 if isinstance(chunk, list | tuple) else _BATCH
+        for start in range(0, len(chunk), size):
+            found, spans = key_column(chunk[start : start + size])
             kind = common_kind(kind, found)
             columns.append(spans)
     return kind, columns, column

@@ -62,6 +62,7 @@ def _operation(arguments: int) -> Callable[[Callable[..., Any]], Callable[..., i
             1: lambda context, a: typed(a),
             2: lambda context, a, b: typed(a, b),
             3: lambda context, a, b, c: typed(a, b, c),
+            4: lambda context, a, b, c, d: typed(a, b, c, d),
             5: lambda context, a, b, c, d, e: typed(a, b, c, d, e),
         }
         return cast(Callable[..., int], intrinsic(by_arity[arguments]))
@@ -128,10 +129,12 @@ def prefetch(builder: Any, data: Any, byte_offset: Any) -> Any:
     return byte_offset
 
 
-@_operation(3)
-def put_word(builder: Any, data: Any, at: Any, word: Any) -> Any:
-    builder.store(word, builder.bitcast(builder.gep(data, [at]), _I64.as_pointer()), align=1)
-    return word
+@_operation(4)
+def differ_32(builder: Any, a: Any, a_at: Any, b: Any, b_at: Any) -> Any:
+    """A bit for each of 32 bytes, set where the two buffers differ."""
+    vector = ir.VectorType(_I8, 32)
+    left, right = _load(builder, a, a_at, vector), _load(builder, b, b_at, vector)
+    return builder.zext(builder.bitcast(builder.icmp_unsigned("!=", left, right), _I32), _I64)
 
 
 @_operation(5)

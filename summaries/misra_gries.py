@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from . import envelope
-from .bounds import bounds_of, tracked_bounds
+from .bounds import Bounds, bounds_of, tracked_bounds
 from .buffered import Summary, whole_number
 from .index import KeyIndex
 from .jit import ABSENT, Array
@@ -74,7 +74,7 @@ class MisraGries(Summary):
     def merge(self, other: Self) -> None:
         if isinstance(other, MisraGries) and other.capacity != self.capacity:
             raise ValueError(
-                f"summaries of different capacity cannot merge: {self.capacity} and {other.capacity}"
+                f"cannot merge summaries of capacity {self.capacity} and {other.capacity}"
             )
         self._admit_summary(other)
         self._tally.merge(other._tally)
@@ -115,10 +115,18 @@ class MisraGries(Summary):
                 raise ValueError("the second pass did not see the same data as the first")
             counts = bounds_of(recount._table(), bounds.cells, bounds.keys).counts
             bounds = bounds.with_exact(np.arange(len(counts)), counts)
-        keys = [sort_key(decode(kind, key)) for key in bounds.keys.to_list()]
-        places = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
-        ranking = rank(table, bounds, question, ties=key_column(places.byteswap())[1])
+        ranking = rank(table, bounds, question, _ties(kind, bounds, question))
         return next(top_ks(ranking, [decode(kind, key) for key in ranking.items.keys.to_list()]))
+
+
+def _ties(kind: str, bounds: Bounds, question: Question) -> Spans:
+    """Bytes that sort as the keys do in Python. Only keys that can be listed are decoded."""
+    scores, places = np.abs(bounds.counts), np.zeros(len(bounds.keys), np.int64)
+    few = question.share is None and question.n < len(scores)
+    rows = np.flatnonzero(scores >= (np.partition(scores, -question.n)[-question.n] if few else 0))
+    keys = [sort_key(decode(kind, key)) for key in bounds.keys[rows].to_list()]
+    places[rows[sorted(range(len(keys)), key=keys.__getitem__)]] = np.arange(len(keys))
+    return key_column(places.byteswap())[1]
 
 
 def _slack(total: Weight) -> float:

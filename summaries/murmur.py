@@ -31,7 +31,9 @@ def _avalanche(value: int) -> int:
 
 
 @kernel
-def _murmur(data: Array, starts: Array, ends: Array, seed: int, first: Array, second: Array) -> None:
+def _murmur(
+    data: Array, starts: Array, ends: Array, seed: int, first: Array, second: Array
+) -> None:
     for row in range(starts.size):
         at, end = starts[row], ends[row]
         h1 = h2 = seed

@@ -61,7 +61,9 @@ def rank(table: Table, bounds: Bounds, question: Question, ties: Spans | None = 
     proven = complete & _all(cells, items.cells, certain)
     # N / (k + 1) bounds the offset, and one counter for each row is always enough.
     weights = table.totals.reshape(-1, 2).sum(axis=1)
-    needed = np.minimum(np.where(bars > 0, weights / np.where(bars > 0, bars, 1), np.inf), table.rows)
+    needed = np.minimum(
+        np.where(bars > 0, weights / np.where(bars > 0, bars, 1), np.inf), table.rows
+    )
     return _ranking(table, items, certain, rivals, proven, np.ceil(needed).astype(np.int64))
 
 

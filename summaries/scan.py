@@ -41,19 +41,25 @@ def count_byte(data: Array, byte: int) -> int:
     return count
 
 
+@inline
+def _note(bits: int, at: int, found: Array, count: int, batch: int) -> None:
+    """Writes positions a batch at a time, needed or not, which spares a mispredicted branch."""
+    for done in range(0, count_bits(bits), batch):
+        for i in range(batch):
+            found[np.uint64(count + done + i)] = at + lowest_bit(bits)
+            bits &= bits - 1
+
+
 @kernel
 def _positions(data: Array, byte: int, found: Array) -> None:
-    count = 0
+    count, dense = 0, found.size * 32 > data.size
     for at in range(0, data.size, 64):
         bits = matches(data, at, byte)
-        here = count_bits(bits)
-        # Writing eight at a time, needed or not, spares the branch that rows of uneven
-        # length would mispredict.
-        for done in range(0, here, 8):
-            for i in range(8):
-                found[np.uint64(count + done + i)] = at + lowest_bit(bits)
-                bits &= bits - 1
-        count += here
+        if dense:
+            _note(bits, at, found, count, 8)
+        else:
+            _note(bits, at, found, count, 2)
+        count += count_bits(bits)
 
 
 def split(data: Array, byte: int) -> Spans:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .jit import Array, byte_at, copy_bytes, inline, kernel, word_at
+from .jit import Array, byte_at, copy_bytes, differ_32, inline, kernel, word_at
 
 # _KEEP[n] masks the first n of sixteen bytes, as two words.
 _KEEP = np.tril(np.full((17, 16), 255, np.uint8), -1).ravel()
@@ -22,6 +22,11 @@ def as_bytes(buffer: Any) -> Array:
     return view
 
 
+def padded(spans: Spans) -> Spans:
+    """With room after the last string, which lets kernels compare it 32 bytes at a time."""
+    return Spans(as_bytes(spans.data.tobytes() + bytes(32)), spans.starts, spans.ends)
+
+
 def running_total(sizes: Array) -> Array:
     """Where each of these consecutive pieces starts, and where the last one ends."""
     edges = np.zeros(len(sizes) + 1, np.int64)
@@ -32,7 +37,7 @@ def running_total(sizes: Array) -> Array:
 def ranges(starts: Array, sizes: Array) -> Array:
     """The numbers of several ranges, one after another."""
     edges = running_total(sizes)
-    return np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1])
+    return np.asarray(np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,15 +145,13 @@ def short_words(data: Array, start: int, size: int) -> tuple[int, int]:
 
 
 @inline
-def same_bytes(a: Array, a_start: int, b: Array, b_start: int, size: int) -> bool:
-    if size < 8:
-        for i in range(size):  # noqa: SIM110 (Numba has no generators here)
-            if byte_at(a, a_start + i) != byte_at(b, b_start + i):
-                return False
-        return True
-    at = 0
-    while at < size - 8:
-        if word_at(a, a_start + at) != word_at(b, b_start + at):
-            return False
-        at += 8
-    return word_at(a, a_start + size - 8) == word_at(b, b_start + size - 8)
+def same_bytes(a: Array, a_at: int, b: Array, b_at: int, size: int) -> bool:
+    if a_at + size + 32 <= a.size and b_at + size + 32 <= b.size:
+        differs = 0
+        while size > 32:
+            differs |= differ_32(a, a_at, b, b_at)
+            a_at, b_at, size = a_at + 32, b_at + 32, size - 32
+        return not differs | (differ_32(a, a_at, b, b_at) & ((1 << size) - 1))
+    while size and byte_at(a, a_at + size - 1) == byte_at(b, b_at + size - 1):
+        size -= 1
+    return not size

@@ -20,7 +20,7 @@ from .spans import Spans, ranges, running_total
 
 
 def sides_of(cells: Array) -> Array:
-    return (2 * cells[:, None] + np.arange(2)).ravel()
+    return np.ravel(2 * cells[:, None] + np.arange(2))
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,8 @@ def one_weight(weight: Any) -> Weight:
         raise TypeError(f"a weight must be a number, not {type(weight).__name__}")
     if not math.isfinite(weight):
         raise ValueError(f"a weight must be finite, not {weight}")
-    return one_weight(int(weight)) if weight == int(weight) else float(weight)
+    whole = math.floor(weight)
+    return one_weight(whole) if weight == whole else float(weight)
 
 
 def weight_column(weights: Any) -> Array:

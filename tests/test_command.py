@@ -19,7 +19,9 @@ HOSTILE = ["\x1b[2Jwiped", "[red]x[/red]", "=1+1", "-2+3", "@a", "-5", "a\u202eb
 
 
 def python(script, *more, **options):
-    return subprocess.run([sys.executable, "-c", script, *map(str, more)], capture_output=True, text=True, **options)
+    return subprocess.run(
+        [sys.executable, "-c", script, *map(str, more)], capture_output=True, text=True, **options
+    )
 
 
 def test_the_readme_shows_real_output_and_its_beam_example_runs():
@@ -88,7 +90,9 @@ def test_bad_flags(flags, words):
 
 
 def test_beams_flags_reach_beam_and_none_looks_like_ours():
-    _, job, beams = arguments.parse("top --runner DirectRunner a --streaming b --key k".split())
+    _, job, beams = arguments.parse(
+        ["top", "--runner", "DirectRunner", "a", "--streaming", "b", "--key", "k"]
+    )
     assert (job.inputs, beams) == (("a", "b"), ["--runner=DirectRunner", "--streaming"])
     ours = [flag for name in arguments.COMMANDS for flag, _ in arguments.flags_of(name)]
     assert [flag for flag in beam_flags() if arguments.near_miss(flag, ours)] == []
@@ -110,7 +114,8 @@ def test_a_local_job_opens_no_connection(flags):
     script = """if True:
         import os, sys, grpc
         from heavyhitters.pipelines.cli.main import main
-        sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(9))
+        reaching = "socket.connect", "socket.getaddrinfo"
+        sys.addaudithook(lambda event, _: event in reaching and os._exit(9))
         grpc.server = grpc.insecure_channel = lambda *_, **__: os._exit(9)
         main()
     """
@@ -119,21 +124,39 @@ def test_a_local_job_opens_no_connection(flags):
 
 
 def test_the_machines_zone_and_locale_change_nothing(write):
-    path = write("t.csv", "k,t\n日,2023-11-14T22:14:00Z\n日,2023-11-14T23:14:00+01:00\n日,1700000040\n日,2023-11-14 22:14\n")
+    path = write(
+        "t.csv",
+        "k,t\n日,2023-11-14T22:14:00Z\n日,2023-11-14T23:14:00+01:00\n"
+        "日,1700000040\n日,2023-11-14 22:14\n",
+    )
     environment = {**os.environ, "TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
-    done = command("top", path, "--key=k", "--time=t", "--window=1m", "--report=jsonl", env=environment)
+    done = command(
+        "top", path, "--key=k", "--time=t", "--window=1m", "--report=jsonl", env=environment
+    )
     report = json.loads(done.stdout)
     assert (report["window_start"], counts_of(report)) == ("2023-11-14T22:14:00Z", {"日": 4})
 
 
 def test_rejected_rows_are_counted_shown_written_and_limited(write, tmp_path):
     path = write("t.csv", "k,w\n" + "a,1\n" * 197 + "b,\x1b[2J\nc,1\na,1,1\n")
-    flags = ["top", path, "--key=k", "--weight=w", "--where=k != 'c'", "--rejects", tmp_path / "bad"]
+    flags = [
+        "top",
+        path,
+        "--key=k",
+        "--weight=w",
+        "--where=k != 'c'",
+        "--rejects",
+        tmp_path / "bad",
+    ]
     done = command(*flags, text=True)
     assert done.stderr.splitlines()[-1] == "200 rows read, 1 filtered, 2 rejected, 0 late"
     assert "line 199: w is not a number within 64 bits: b,\\x1b[2J" in done.stderr
     first, second = map(json.loads, (tmp_path / "bad").read_text().splitlines())
-    assert (first["source"], first["row"], second["position"]) == (str(path), "b,\x1b[2J", "line 201")
+    assert (first["source"], first["row"], second["position"]) == (
+        str(path),
+        "b,\x1b[2J",
+        "line 201",
+    )
 
     output = write("out.jsonl", "from before")
     done = command(*flags, "--max_rejected=0.5%", "--output", output, text=True)
@@ -144,7 +167,8 @@ def test_rejected_rows_are_counted_shown_written_and_limited(write, tmp_path):
 def test_keys_stay_text_in_every_report(write):
     path = write("t.jsonl", "".join(json.dumps({"k": key}) + "\n" for key in HOSTILE))
     table, sheet, lines = (
-        command("top", path, "--key=k", "--report", kind).stdout.decode() for kind in ("table", "csv", "jsonl")
+        command("top", path, "--key=k", "--report", kind).stdout.decode()
+        for kind in ("table", "csv", "jsonl")
     )
     assert not re.search("[\x1b\x9b\u202e]", table)
     assert all(text in table for text in ("\\x1b[2Jwiped", "[red]x[/red]", "two\\nlines"))
@@ -155,7 +179,9 @@ def test_keys_stay_text_in_every_report(write):
 
 def test_the_table_shows_a_range_only_where_a_count_is_uncertain(write):
     rows = "a\n" * 90_000 + "".join(f"{i}\n" for i in range(300_000)) + "b\n" * 9000
-    lines = command("top", write("t.txt", rows), "--capacity=50", "--direct_num_workers=1", text=True).stdout.splitlines()
+    lines = command(
+        "top", write("t.txt", rows), "--capacity=50", "--direct_num_workers=1", text=True
+    ).stdout.splitlines()
     assert re.fullmatch(r"1  a +90,000  22.6%  █+", lines[2])
     assert re.search(r"b +9,000 .*9,000 to 9,00\d$", lines[3])
     assert lines[-1].startswith("Not proven")
@@ -164,14 +190,18 @@ def test_the_table_shows_a_range_only_where_a_count_is_uncertain(write):
 def test_a_closed_pipe_is_quiet(write):
     path = write("t.txt", "".join(f"{i}\n" for i in range(9000)))
     command("top", path)  # Compiling would say so.
-    done = subprocess.run(f"{COMMAND} top {path} -n 9000 | head -1", shell=True, capture_output=True)
+    done = subprocess.run(
+        f"{COMMAND} top {path} -n 9000 | head -1", shell=True, capture_output=True
+    )
     assert (done.stdout, done.stderr) == (b"total 9,000\n", b"")
 
 
 @pytest.mark.parametrize("home_is_writable", [True, False])
 def test_kernels_work_where_the_install_folder_is_read_only(tmp_path, home_is_writable):
     copy = tmp_path / "site/heavyhitters/summaries"
-    shutil.copytree(os.path.dirname(summaries.__file__), copy, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        os.path.dirname(summaries.__file__), copy, ignore=shutil.ignore_patterns("__pycache__")
+    )
     # Files stand where the cache folders would go, as permissions do not stop root.
     (copy.parent / "__init__.py").touch()
     (copy / "__pycache__").touch()

@@ -58,21 +58,31 @@ def steps_of(job):
 def test_a_batch_job_carries_the_package(submit):
     job, (package,) = submit("top", LOG, "--window=1m", "--exact", "--output=gs://bucket/top.html")
     assert "BATCH" in str(job.proto)
-    assert "some-project" in str(job.proto)
+    assert job.google_cloud_options.project == "some-project"
     assert steps_of(job).keys() >= {"Summarise", "Merge", "Recount", "Rank", "Publish"}
-    assert {"heavyhitters/summaries/tally.py", "heavyhitters/pipelines/reports/page.js"} <= set(package)
+    assert {"heavyhitters/summaries/tally.py", "heavyhitters/pipelines/reports/page.js"} <= set(
+        package
+    )
     (environment,) = job.proto_pipeline.components.environments.values()
     assert any(b"heavyhitters-" in it.role_payload for it in environment.dependencies)
 
 
 def test_a_pubsub_job_streams(submit):
-    flags = ["--format=jsonl", "--key=user", "--window=1m", "--early=10s", "--output=gs://bucket/out"]
-    job, packages = submit("top", "pubsub://some-project/clicks", *flags, "--sdk_container_image=repo/hh:1")
+    flags = [
+        "--format=jsonl",
+        "--key=user",
+        "--window=1m",
+        "--early=10s",
+        "--output=gs://bucket/out",
+    ]
+    job, packages = submit(
+        "top", "pubsub://some-project/clicks", *flags, "--sdk_container_image=repo/hh:1"
+    )
     assert "STREAMING" in str(job.proto)
     reads = [it for it in steps_of(job).values() if it.spec.urn == "beam:transform:pubsub_read:v1"]
     assert b"projects/some-project/subscriptions/clicks" in reads[0].spec.payload
     assert "beam:requirement:pardo:stateful:v1" in job.proto_pipeline.requirements
-    assert (packages, "repo/hh:1" in str(job.proto)) == ([], True)
+    assert (packages, "repo/hh:1" in str(job.proto_pipeline.components.environments)) == ([], True)
 
 
 @pytest.mark.parametrize(

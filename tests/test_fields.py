@@ -1,9 +1,11 @@
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
+import pyarrow as pa
 import pytest
 
 from heavyhitters.pipelines.fields import calendar, numbers
+from heavyhitters.pipelines.fields.text import as_text
 from heavyhitters.pipelines.fields.times import SERIAL, TimeReader
 from heavyhitters.pipelines.units import micros_of
 from heavyhitters.summaries.spans import Spans
@@ -22,7 +24,9 @@ def times(*texts, spelling=None, zone=None):
 
 def weights(*texts, mark=None):
     values, codes = numbers.NumberReader(mark, False, lambda: iter(())).read(column(texts))
-    return [None if code >= numbers.BAD else it for it, code in zip(values.tolist(), codes, strict=True)]
+    return [
+        None if code >= numbers.BAD else it for it, code in zip(values.tolist(), codes, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,9 @@ def test_random_times_agree_with_datetime():
 
 
 def test_whole_numbers_stay_exact():
-    found = weights("9223372036854775807", "-3", "+4", " 5 ", "", "6.0", "1e3", "1 000", "2,000,000")
+    found = weights(
+        "9223372036854775807", "-3", "+4", " 5 ", "", "6.0", "1e3", "1 000", "2,000,000"
+    )
     assert found == [2**63 - 1, -3, 4, 5, 0, 6, 1000, 1000, 2_000_000]
     assert {type(it) for it in found} == {int}
 
@@ -87,9 +93,21 @@ def test_fractions_and_their_spellings():
     assert weights("1,5", "1,234", "1.234", "-1.234,5 €") == [1.5, 1.234, 1234, -1234.5]
 
 
-@pytest.mark.parametrize("text", ["NaN", "inf", "1e999", "9223372036854775808", "-", ".", "1e", "1.2.3", "5kg", "1,5"])
+@pytest.mark.parametrize(
+    "text", ["NaN", "inf", "1e999", "9223372036854775808", "-", ".", "1e", "1.2.3", "5kg", "1,5"]
+)
 def test_what_is_not_a_weight(text):
     assert weights(text, mark=".") == [None]
+
+
+def test_typed_integers_are_spelled_as_python_does():
+    values = [
+        0,
+        2**63 - 1,
+        -(2**63),
+        *(sign * (10**n - less) for n in range(19) for less in (0, 1) for sign in (1, -1)),
+    ]
+    assert as_text(pa.array(values)).to_list() == [str(it).encode() for it in values]
 
 
 def test_random_floats_read_to_fifteen_digits():

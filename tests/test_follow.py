@@ -48,7 +48,9 @@ def test_a_followed_file_across_rotations_matches_the_batch_job(write, tmp_path)
         path.write_text(third)  # Truncated, and as long again at once.
         live.wait_for(lambda: live.counted() == 9000)
         assert live.stop(signal.SIGTERM) == "9,000 rows read, 0 filtered, 0 rejected, 0 late"
-    batch = top(write("all.jsonl", json_lines(rows)), key="key", time="time", window="1m", by="group")
+    batch = top(
+        write("all.jsonl", json_lines(rows)), key="key", time="time", window="1m", by="group"
+    )
     assert last_revisions(live.reports) == batch
 
 
@@ -60,7 +62,12 @@ def test_a_followed_file_across_rotations_matches_the_batch_job(write, tmp_path)
 def test_a_replayed_pipe_matches_the_batch_job(write, settings):
     text = json_lines(events(2, 1000, signed=True))
     settings = {"key": "key", "time": "time", "weight": "weight", "by": "group", **settings}
-    with Live("-", "--follow", "--format=jsonl", *(f"--{name}={value}".removesuffix("=True") for name, value in settings.items())) as live:
+    with Live(
+        "-",
+        "--follow",
+        "--format=jsonl",
+        *(f"--{name}={value}".removesuffix("=True") for name, value in settings.items()),
+    ) as live:
         live.write(text)
         live.process.stdin.close()
         live.stop(how=None)
@@ -98,7 +105,11 @@ def test_arrival_time_closes_windows_and_gives_running_totals():
                 live.wait_for(lambda live=live, total=total: live.counted() == total)
         running.stop()
     assert [(it["timing"], it["total"]) for it in windowed.reports] == [("on_time", 1)] * 2
-    assert [(it["timing"], it["total"]) for it in running.reports] == [("early", 1), ("early", 2), ("on_time", 2)]
+    assert [(it["timing"], it["total"]) for it in running.reports] == [
+        ("early", 1),
+        ("early", 2),
+        ("on_time", 2),
+    ]
 
 
 def test_a_reader_that_fails_fails_the_job():
@@ -110,7 +121,10 @@ def test_a_reader_that_fails_fails_the_job():
 def test_a_closed_pipe_ends_the_stream_quietly():
     command("top", "-", "--follow", input=b"a\n")  # Compiling would say so.
     done = subprocess.run(
-        f"yes | {COMMAND} top - --follow --early 100ms | head -1", shell=True, capture_output=True, timeout=60
+        f"yes | {COMMAND} top - --follow --early 100ms | head -1",
+        shell=True,
+        capture_output=True,
+        timeout=60,
     )
     assert (done.stdout[:5], done.stderr) == (b"total", b"")
 
@@ -120,7 +134,17 @@ def test_a_restarted_stream_saves_each_row_once(write, tmp_path):
     for stop in (1100, 2000):
         path = write("t.jsonl", json_lines(rows[:stop]))
         shutil.rmtree(output, ignore_errors=True)
-        with Live(path, "--follow", *JOB[:-1], "--window=2m", "--every=1m", "--save", saved, "--output", output) as live:
+        with Live(
+            path,
+            "--follow",
+            *JOB[:-1],
+            "--window=2m",
+            "--every=1m",
+            "--save",
+            saved,
+            "--output",
+            output,
+        ) as live:
             live.wait_for(lambda: reports_in(output))
             live.stop()
     assert any("replaced the saved window" in line for line in live.errors)
@@ -143,7 +167,9 @@ class TestFollower:
 
         def step():
             table = pump.step(0.05).partial.table
-            self.keys.update(dict(zip(map(bytes.decode, table.keys.to_list()), table.seen.tolist(), strict=True)))
+            self.keys.update(
+                dict(zip(map(bytes.decode, table.keys.to_list()), table.seen.tolist(), strict=True))
+            )
             return self.keys.total() >= sum(expected.values())
 
         wait_until(step)

@@ -24,7 +24,10 @@ SALES = {"key": "customer", "weight": "amount", "time": "time", "window": "1h"}
 
 def read(kind, text, *key, **settings):
     """Each row's key, and the reasons for rejecting rows."""
-    job, data = Job(("t",), format=kind, key=key, rejects="kept", **settings), text.encode(errors="surrogateescape")
+    job, data = (
+        Job(("t",), format=kind, key=key, rejects="kept", **settings),
+        text.encode(errors="surrogateescape"),
+    )
     cutter, books = Cutter(job, "t", data), Books(job)
     rows = cutter.reading.decoder.decode(cutter.feed(data + b"\n"))
     keys = cutter.reading.selector.select(rows, books).keys
@@ -46,7 +49,9 @@ def read(kind, text, *key, **settings):
         CLEAN.replace("time,customer,amount", ' TIME ,"Customer",Amount'),
         CLEAN.replace("1234.5", '"$1,234.50"').replace("-2\n", "(2)\n"),
         CLEAN.replace("2026-01-13", "13/01/2026").replace("2026-01-02", "2/1/2026"),
-        CLEAN.replace("2026-01-13 10:00:00", "1/13/2026 10:00 AM").replace("2026-01-02", "1/2/2026"),
+        CLEAN.replace("2026-01-13 10:00:00", "1/13/2026 10:00 AM").replace(
+            "2026-01-02", "1/2/2026"
+        ),
         CLEAN.replace("2026-01-13", "13-Jan-2026").replace("2026-01-02", "2 January 2026"),
     ],
 )
@@ -96,7 +101,19 @@ def test_words_in_any_script():
 
 
 def test_log_fields():
-    fields = "client user time method path query protocol status bytes referer agent".split()
+    fields = [
+        "client",
+        "user",
+        "time",
+        "method",
+        "path",
+        "query",
+        "protocol",
+        "status",
+        "bytes",
+        "referer",
+        "agent",
+    ]
     when, stamp = "10/Oct/2000:13:55:36 -0700", "[10/Oct/2000:13:55:36 -0700]"
     lines = [
         f'::1 - al b {stamp} "GET /a?x=\\"1\\" HTTP/1.1" 200 5 "http://r" "Bot (v1)" extra',
@@ -107,7 +124,19 @@ def test_log_fields():
     ]
     keys, reasons = read("log", "\n".join(lines), *fields)
     assert keys == [
-        ("::1", "al b", when, "GET", "/a", 'x=\\"1\\"', "HTTP/1.1", "200", "5", "http://r", "Bot (v1)"),
+        (
+            "::1",
+            "al b",
+            when,
+            "GET",
+            "/a",
+            'x=\\"1\\"',
+            "HTTP/1.1",
+            "200",
+            "5",
+            "http://r",
+            "Bot (v1)",
+        ),
         ("1.2.3.4", None, when, None, None, None, None, "400", None, None, None),
         ("1.2.3.4", None, when, "GET", "/", None, "HTTP/2", "200", "0", None, "unclosed"),
     ]
@@ -117,14 +146,24 @@ def test_log_fields():
 
 def test_patterns():
     pattern = r"^(\w+) [(]user=(?P<user>\w+)\)( took (?<ms>\d+))?"
-    keys, reasons = read(None, "GET (user=al) took 5\nPUT (user=bo)\n???", "user", "ms", pattern=pattern)
+    keys, reasons = read(
+        None, "GET (user=al) took 5\nPUT (user=bo)\n???", "user", "ms", pattern=pattern
+    )
     assert (keys, reasons) == ([("al", "5"), ("bo", None)], ["does not match --pattern"])
     with pytest.raises(JobError, match="RE2"):
         read(None, "", "a", pattern="(?P<a>x)(?=y)")
 
 
 def test_json_values_are_text_as_written():
-    values = ["9007199254740993", '"9007199254740993"', "1.50", "true", "null", '""', '"\\u00e9\\/"']
+    values = [
+        "9007199254740993",
+        '"9007199254740993"',
+        "1.50",
+        "true",
+        "null",
+        '""',
+        '"\\u00e9\\/"',
+    ]
     keys, reasons = read("jsonl", "\n".join(f'{{"k": {value} }}' for value in values) + "\n{}", "k")
     assert keys == ["9007199254740993"] * 2 + ["1.50", "true", None, None, "é/", None]
     assert not reasons
@@ -147,17 +186,30 @@ def test_random_json_reads_as_pythons_json_module_does(seed):
     def value(depth):
         kind = rng.randrange(6 if depth < 4 else 3)
         if kind < 3:
-            return [rng.randint(-9, 10**20), None, "".join(rng.choices('a"\\{],: é😀\n', k=rng.choice([0, 3, 70])))][kind]
-        return [value(depth + 1) for _ in range(rng.randrange(3))] if kind == 3 else record(depth + 1)
+            return [
+                rng.randint(-9, 10**20),
+                None,
+                "".join(rng.choices('a"\\{],: é😀\n', k=rng.choice([0, 3, 70]))),
+            ][kind]
+        return (
+            [value(depth + 1) for _ in range(rng.randrange(3))] if kind == 3 else record(depth + 1)
+        )
 
     def record(depth):
-        return {name: value(depth) for name in rng.sample(["a", "é", "ab", "", "b"], rng.randrange(6))}
+        return {
+            name: value(depth) for name in rng.sample(["a", "é", "ab", "", "b"], rng.randrange(6))
+        }
 
     rows = [record(0) for _ in range(500)]
     spacing = [(",", ":"), (", ", ": "), (" ,\t", " : ")]
-    lines = [json.dumps(it, ensure_ascii=rng.random() < 0.5, separators=rng.choice(spacing)) for it in rows]
+    lines = [
+        json.dumps(it, ensure_ascii=rng.random() < 0.5, separators=rng.choice(spacing))
+        for it in rows
+    ]
     found = [row["a"].get("é") if isinstance(row.get("a"), dict) else None for row in rows]
-    plain = [None if it in (None, "") else str(it) for it in found if not isinstance(it, list | dict)]
+    plain = [
+        None if it in (None, "") else str(it) for it in found if not isinstance(it, list | dict)
+    ]
     keys, reasons = read("jsonl", "\n".join(lines), "a.é")
     assert (keys, len(reasons)) == (plain, len(rows) - len(plain))
 
@@ -184,7 +236,10 @@ def test_typed_and_nested_values(tmp_path, kind):
         pq.write_table(pa.Table.from_pylist(rows), path)
     else:
         types = {
-            "u": ["null", {"type": "record", "name": "u", "fields": [{"name": "id", "type": "long"}]}],
+            "u": [
+                "null",
+                {"type": "record", "name": "u", "fields": [{"name": "id", "type": "long"}]},
+            ],
             "f": ["null", "double"],
             "b": "boolean",
             "t": {"type": "long", "logicalType": "timestamp-millis"},
@@ -192,7 +247,9 @@ def test_typed_and_nested_values(tmp_path, kind):
         }
         fields = [{"name": name, "type": it} for name, it in types.items()]
         with path.open("wb") as file:
-            fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, rows, codec="zstandard")
+            fastavro.writer(
+                file, {"type": "record", "name": "r", "fields": fields}, rows, codec="zstandard"
+            )
     (report,) = top(path, key="u.id,f,b,t", weight="d", time="t", window="1m")
     assert report["window_start"] == "1969-12-31T23:59:00Z"
     assert [(it["key"], it["count"]) for it in report["items"]] == [
@@ -204,8 +261,20 @@ def test_typed_and_nested_values(tmp_path, kind):
 
 
 def test_formats_go_by_name():
-    names = ["access.log.1", "a.LOG-20260101.gz", "access_log", "e.json.gz", "x.tsv.zst", "notes.txt"]
-    assert Counter(format_of(name, b"") for name in names) == {"log": 3, "jsonl": 1, "csv": 1, "lines": 1}
+    names = [
+        "access.log.1",
+        "a.LOG-20260101.gz",
+        "access_log",
+        "e.json.gz",
+        "x.tsv.zst",
+        "notes.txt",
+    ]
+    assert Counter(format_of(name, b"") for name in names) == {
+        "log": 3,
+        "jsonl": 1,
+        "csv": 1,
+        "lines": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -226,12 +295,16 @@ def test_formats_go_by_name():
     ],
 )
 def test_where(where, kept):
-    table = "k,n,s,t,odd\na,9,GET,1 Jan 2026,1\nb,10,GET,2 Jan 2026,x\nc,9007199254740993,go,3 Jan 2026,x\nd,,,,"
+    table = "k,n,s,t,odd\na,9,GET,1 Jan 2026,1\nb,10,GET,2 Jan 2026,x\n"
+    table += "c,9007199254740993,go,3 Jan 2026,x\nd,,,,"
     assert read("csv", table, "k", where=where) == (list(kept), [])
 
 
 def test_where_rejects_a_row_that_it_cannot_judge_and_refuses_other_sql():
-    assert read("csv", "k,n\na,1\nb,x", "k", where="n > 0") == (["a"], ["n is not a number within 64 bits"])
+    assert read("csv", "k,n\na,1\nb,x", "k", where="n > 0") == (
+        ["a"],
+        ["n is not a number within 64 bits"],
+    )
     for where in ("n >", "lower(k) = 'a'", "SELECT 1", "n + 1 > 2", "n > 0; DROP TABLE t"):
         with pytest.raises(JobError, match="--where"):
             read("csv", "k,n\na,1", "k", where=where)

@@ -13,12 +13,19 @@ from tests.support import check_reports, command, counts_of, events, json_lines,
 
 def random_job(seed, write, monkeypatch):
     rng = random.Random(seed)
-    rows = events(seed, rng.choice([60, 4000]), seconds=rng.choice([600, 6000]), signed=rng.random() < 0.5)
+    rows = events(
+        seed, rng.choice([60, 4000]), seconds=rng.choice([600, 6000]), signed=rng.random() < 0.5
+    )
     if rng.random() < 0.5:
         rng.shuffle(rows)
     monkeypatch.setattr(Target, "tasks", (2, 30_000))
     window, every = [(None, None), (60, None), (20, None), (180, 60), (150, 60)][seed % 5]
-    shape = {"weight": rng.random() < 0.5, "by": rng.random() < 0.5, "window": window, "every": every}
+    shape = {
+        "weight": rng.random() < 0.5,
+        "by": rng.random() < 0.5,
+        "window": window,
+        "every": every,
+    }
     settings = {
         "key": "key", "time": "time", "capacity": rng.choice([3, 12, 40]),
         "weight": shape["weight"] and "weight", "by": shape["by"] and "group",
@@ -41,7 +48,9 @@ def changes(truth, step, latest):
 def test_the_promise_holds(seed, exact, write, monkeypatch):
     path, settings, truth, _ = random_job(seed, write, monkeypatch)
     question = {"n": 3} if seed % 3 else {"share": 0.125}
-    reports = top(path, **settings, n=question.get("n"), threshold=question.get("share"), exact=exact)
+    reports = top(
+        path, **settings, n=question.get("n"), threshold=question.get("share"), exact=exact
+    )
     check_reports(reports, truth, **question)
     assert not exact or all(report["exact"] for report in reports)
     places = [(it["window_start"] or "", it["group"] or "") for it in reports]
@@ -78,12 +87,16 @@ def test_workers_that_pass_on_their_tally_early_lose_nothing(write, monkeypatch)
     rows = events(1, 5000)
     monkeypatch.setattr("heavyhitters.pipelines.batch.summarise.TALLY_BYTES", 1)
     monkeypatch.setattr("heavyhitters.pipelines.sources.files.BLOCK_BYTES", 9000)
-    reports = top(write("t.jsonl", json_lines(rows)), key="key", time="time", window="2m", by="group")
+    reports = top(
+        write("t.jsonl", json_lines(rows)), key="key", time="time", window="2m", by="group"
+    )
     check_reports(reports, recount(rows, by=True, window=120), exact=True, n=10)
 
 
 def test_sliding_windows_are_not_duplicated(write):
-    reports = top(write("t.csv", "k,t\na,0\na,35\nb,65\n"), key="k", time="t", window="60s", every="30s")
+    reports = top(
+        write("t.csv", "k,t\na,0\na,35\nb,65\n"), key="k", time="t", window="60s", every="30s"
+    )
     assert [(seconds_of(it["window_start"]), counts_of(it)) for it in reports] == [
         (-30, {"a": 1}), (0, {"a": 2}), (30, {"a": 1, "b": 1}), (60, {"b": 1}),
     ]  # fmt: skip
@@ -91,7 +104,11 @@ def test_sliding_windows_are_not_duplicated(write):
 
 def test_defaults_count_ten_thousand_keys_exactly(write):
     (report,) = top(write("t.txt", "".join(f"{i % 10_000}\n" for i in range(200_001))), n=2)
-    assert (counts_of(report), report["exact"], report["proven"]) == ({"0": 21, "1": 20}, True, True)
+    assert (counts_of(report), report["exact"], report["proven"]) == (
+        {"0": 21, "1": 20},
+        True,
+        True,
+    )
 
 
 def test_an_empty_file_has_a_total_of_zero(write):
@@ -102,7 +119,10 @@ def test_an_empty_file_has_a_total_of_zero(write):
 
 
 def test_whole_weights_are_exact_and_overflow_is_an_error(write):
-    assert top(write("t.csv", f"k,w\na,{2**62 + 1}\na,2\n"), key="k", weight="w")[0]["total"] == 2**62 + 3
+    assert (
+        top(write("t.csv", f"k,w\na,{2**62 + 1}\na,2\n"), key="k", weight="w")[0]["total"]
+        == 2**62 + 3
+    )
     with pytest.raises(JobError, match="64-bit"):
         top(write("t.csv", "k,w\n" + f"a,{2**62}\n" * 3), key="k", weight="w")
 

@@ -31,7 +31,9 @@ def random_summary(rng, capacity, truth):
     """Built by a random mix of routes, merges and round trips."""
     parts = []
     for _ in range(rng.randint(1, 8)):
-        keys = [f"{int(300 ** rng.random())}" * rng.choice([1, 9]) for _ in range(rng.randrange(400))]
+        keys = [
+            f"{int(300 ** rng.random())}" * rng.choice([1, 9]) for _ in range(rng.randrange(400))
+        ]
         weights = [rng.choice([0, 1, 2, 1000]) for _ in keys] if rng.random() < 0.5 else None
         part = MisraGries(capacity)
         if rng.random() < 0.5:
@@ -150,7 +152,7 @@ def test_merging_nothing():
     summary = MisraGries(10)
     summary.merge(reloaded(MisraGries(10)))
     assert (summary.top().total, summary.top().items, summary.bounds("a")) == (0, [], (0, 0))
-    summary.merge(summary_of("a".split()))
+    summary.merge(summary_of(["a"]))
     assert listed(summary.top()) == [("a", 1)]
 
 
@@ -171,7 +173,13 @@ def test_ties_go_by_key(order, cut):
 
 
 def test_ties_of_numbers_go_by_value():
-    assert [it.key for it in summary_of([256, 2, -1, None, 2**70]).top().items] == [None, -1, 2, 256, 2**70]
+    assert [it.key for it in summary_of([256, 2, -1, None, 2**70]).top().items] == [
+        None,
+        -1,
+        2,
+        256,
+        2**70,
+    ]
 
 
 def test_above_is_strict_at_the_threshold():
@@ -199,7 +207,9 @@ class TestBothSummaries:
     def count(self, summary, key):
         return summary.bounds(key)[0] if isinstance(summary, MisraGries) else summary.estimate(key)
 
-    @pytest.mark.parametrize("keys", [["a", "é", "a"], [b"a", b"\xfe", b"a"], [5, 70, 5], ["a", None, "a"]])
+    @pytest.mark.parametrize(
+        "keys", [["a", "é", "a"], [b"a", b"\xfe", b"a"], [5, 70, 5], ["a", None, "a"]]
+    )
     def test_a_key_is_the_same_by_every_route(self, kind, keys):
         arrow = pa.array(keys)
         routes = [
@@ -250,7 +260,10 @@ class TestBothSummaries:
     @pytest.mark.parametrize("weight", [float("nan"), float("inf"), None, "1"])
     def test_bad_weights_are_refused(self, kind, weight):
         summary = kind()
-        for attempt in (lambda: summary.add("a", weight), lambda: summary.update(["a", "b"], [1, weight])):
+        for attempt in (
+            lambda: summary.add("a", weight),
+            lambda: summary.update(["a", "b"], [1, weight]),
+        ):
             with pytest.raises((TypeError, ValueError), match="weight"):
                 attempt()
         assert summary.total == 0

@@ -53,7 +53,11 @@ def saved(write, tmp_path):
 
 def test_a_rollup_equals_the_job_with_that_window(saved, tmp_path):
     path = tmp_path / "t.jsonl"
-    for settings in {"window": "5m"}, {"window": "4m", "every": "2m"}, {"window": "2m", "changes": True}:
+    for settings in (
+        {"window": "5m"},
+        {"window": "4m", "every": "2m"},
+        {"window": "2m", "changes": True},
+    ):
         assert rollup(saved, **settings) == top(path, **JOB | settings)
 
 
@@ -62,7 +66,11 @@ def test_ranges(saved):
     check_reports(rollup(saved, from_=START, to=MIDDLE), recount(rows), exact=True, n=10)
     assert seconds_of(rollup(saved, window="2m", from_=MIDDLE)[0]["window_start"]) == EPOCH + 360
     assert rollup(saved, from_="2030-01-01")[0]["total"] == 0
-    for cutting in {"from_": "2023-11-14T22:14:30"}, {"window": "90s"}, {"window": "1h", "to": MIDDLE}:
+    for cutting in (
+        {"from_": "2023-11-14T22:14:30"},
+        {"window": "90s"},
+        {"window": "1h", "to": MIDDLE},
+    ):
         with pytest.raises(JobError, match="cut"):
             rollup(saved, **cutting)
 
@@ -96,7 +104,13 @@ def test_other_inputs_add_up_and_a_rerun_counts_once(saved, write, tmp_path):
 
 @pytest.mark.parametrize(
     "other",
-    [{"key": "group"}, {"weight": "weight"}, {"where": "weight > 1"}, {"capacity": 5}, {"window": "2m"}],
+    [
+        {"key": "group"},
+        {"weight": "weight"},
+        {"where": "weight > 1"},
+        {"capacity": 5},
+        {"window": "2m"},
+    ],
     ids=str,
 )
 def test_summaries_that_do_not_belong_together_are_refused(saved, tmp_path, other):
@@ -121,4 +135,7 @@ def test_a_damaged_save_is_named_and_a_crashed_one_ignored(saved):
 def test_keys_of_several_fields(write, tmp_path):
     top(write("t.csv", 'a,b\n"x,y",1\n"x,y",1\nz,\n'), key="a,b", save=tmp_path / "saved")
     (report,) = count(tmp_path / "saved", ("z", None), '"x,y",1')
-    assert [(it["key"], it["count"]) for it in report["items"]] == [(["x,y", "1"], 2), (["z", None], 1)]
+    assert [(it["key"], it["count"]) for it in report["items"]] == [
+        (["x,y", "1"], 2),
+        (["z", None], 1),
+    ]

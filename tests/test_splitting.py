@@ -24,8 +24,27 @@ from heavyhitters.pipelines.sources import files
 from heavyhitters.pipelines.sources.listing import File, Piece
 from tests.support import check_reports, command, counts_of, events, recount
 
-PACKERS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstandard.compress}
-ODD_KEYS = ["007", "NULL", "a,b", 'say "hi"', "two\nlines", '"', '\n"\n', "日本", "😀", "a\\b", None, "x" * 90]
+PACKERS = {
+    "": bytes,
+    ".gz": gzip.compress,
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+    ".zst": zstandard.compress,
+}
+ODD_KEYS = [
+    "007",
+    "NULL",
+    "a,b",
+    'say "hi"',
+    "two\nlines",
+    '"',
+    '\n"\n',
+    "日本",
+    "😀",
+    "a\\b",
+    None,
+    "x" * 90,
+]
 
 
 def keys_read(path, cuts, **settings):
@@ -49,7 +68,9 @@ def encoded(kind, rows):
         return text.getvalue().encode()
     data = io.BytesIO()
     if kind == "parquet":
-        pq.write_table(pa.Table.from_pylist(rows), data, row_group_size=37, write_page_checksum=True)
+        pq.write_table(
+            pa.Table.from_pylist(rows), data, row_group_size=37, write_page_checksum=True
+        )
     else:
         fields = [{"name": name, "type": ["null", "string", "long"]} for name in rows[0]]
         schema = {"type": "record", "name": "row", "fields": fields}
@@ -64,7 +85,11 @@ def test_every_split_point_of_quoted_newlines(write, monkeypatch, ending, last):
     lines = ["\ufeffTitle", "key,n", '"a\nb",1', "", '"a\nb","\n"', '5" nail,"x,""\n"""', "z,"]
     path = write("t.csv", ending.join(lines) + ending * last)
     for cut in range(path.stat().st_size):
-        assert keys_read(path, [cut, min(cut + 3, path.stat().st_size)]) == {"a\nb": 2, '5" nail': 1, "z": 1}
+        assert keys_read(path, [cut, min(cut + 3, path.stat().st_size)]) == {
+            "a\nb": 2,
+            '5" nail': 1,
+            "z": 1,
+        }
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -72,9 +97,13 @@ def test_random_csv_reads_as_pythons_csv_module_does(write, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(files, "_LOOK_BACK", rng.choice([1, 20]))
     monkeypatch.setattr(files, "BLOCK_BYTES", rng.choice([7, 64, 5000]))
-    rows = [["x", "".join(rng.choices('a,"\n\r é', k=rng.choice([0, 1, 3, 70])))] for _ in range(300)]
+    rows = [
+        ["x", "".join(rng.choices('a,"\n\r é', k=rng.choice([0, 1, 3, 70])))] for _ in range(300)
+    ]
     text = io.StringIO()
-    csv.writer(text, quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows([["n", "key"], *rows])
+    csv.writer(text, quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows(
+        [["n", "key"], *rows]
+    )
     path = write("t.csv", text.getvalue())
     cuts = rng.sample(range(path.stat().st_size), 20)
     assert keys_read(path, cuts) == Counter(key for _, key in rows)
@@ -82,7 +111,8 @@ def test_random_csv_reads_as_pythons_csv_module_does(write, monkeypatch, seed):
 
 @pytest.mark.parametrize(
     "name",
-    [f"{kind}{packer}" for kind in ("csv", "tsv", "jsonl") for packer in PACKERS] + ["parquet", "avro"],
+    [f"{kind}{packer}" for kind in ("csv", "tsv", "jsonl") for packer in PACKERS]
+    + ["parquet", "avro"],
 )
 def test_one_table_gives_one_report_in_every_format(write, monkeypatch, tmp_path, name):
     rng, (kind, dot, packer) = random.Random(name), name.partition(".")
@@ -135,7 +165,9 @@ def test_an_endless_row_and_an_unclosed_quote_are_refused(write):
     for after in ("c,3\n", 'c,3\n"d",4\n'):
         with pytest.raises(JobError, match="line 3: a quote is never closed"):
             top(write("small.csv", f'key,n\na,1\n"b,2\n{after}'), key="key", max_rejected=1)
-    assert counts_of(*top(write("t.tsv", 'key\tn\n"b\t2\n'), key="key", no_quotes=True)) == {'"b': 1}
+    assert counts_of(*top(write("t.tsv", 'key\tn\n"b\t2\n'), key="key", no_quotes=True)) == {
+        '"b': 1
+    }
 
 
 def test_folders_globs_and_files_with_their_own_column_order(write, tmp_path):
@@ -147,7 +179,9 @@ def test_folders_globs_and_files_with_their_own_column_order(write, tmp_path):
         write(name, "key,n\na,100\n")
     write("in/empty.csv", "")
     assert top(tmp_path / "in", key="key", weight="n")[0]["total"] == 15
-    assert top(f"{tmp_path}/in/*.csv", tmp_path / "in/a.csv", key="key", weight="n")[0]["total"] == 1
+    assert (
+        top(f"{tmp_path}/in/*.csv", tmp_path / "in/a.csv", key="key", weight="n")[0]["total"] == 1
+    )
 
 
 @pytest.mark.parametrize(

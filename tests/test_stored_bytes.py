@@ -14,9 +14,16 @@ KINDS = {MisraGries: "misra_gries.bin", CountMinSketch: "count_min.bin"}
 
 
 def test_version_1_summaries_open():
-    summary, sketch = (kind.from_bytes((FIXTURES / name).read_bytes()) for kind, name in KINDS.items())
+    summary, sketch = (
+        kind.from_bytes((FIXTURES / name).read_bytes()) for kind, name in KINDS.items()
+    )
     assert (summary.capacity, summary.total, sketch.shape, sketch.total) == (3, 21, (64, 3, 7), 21)
-    assert [summary.bounds(key) for key in ("a", "日", None, "b")] == [(10, 10), (6, 6), (3, 3), (0, 1)]
+    assert [summary.bounds(key) for key in ("a", "日", None, "b")] == [
+        (10, 10),
+        (6, 6),
+        (3, 3),
+        (0, 1),
+    ]
     assert sketch.estimate_many(["a", "日", None, "b"]).tolist() == [10, 6, 3, 1]
 
 
@@ -27,7 +34,10 @@ def test_a_version_1_save_opens():
         ("2026-01-01T00:01:00Z", "us", 2.5, {"a": 2.5}),
     ]
     eu, _ = count(FIXTURES / "saved", "d", "absent")
-    assert [(it["key"], it["lower"], it["upper"]) for it in eu["items"]] == [("absent", 0, 0), ("d", 0, 1)]
+    assert [(it["key"], it["lower"], it["upper"]) for it in eu["items"]] == [
+        ("absent", 0, 0),
+        ("d", 0, 1),
+    ]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -22,10 +22,11 @@ PREVIEW = "preview"
 
 
 def play(folder, script, **settings):
-    """A script has watermarks, previews, and lists of (key, time) that are sent at the watermark."""
+    """A script has watermarks, previews, and lists of (key, time) sent at the watermark."""
     job = Job(
         ("pubsub://p/s",), format="jsonl", key=("k",), time="t", max_delay=0,
-        allowed_lateness=30 * SECOND, output=str(folder), rejects=str(folder / "rejects"), **settings,
+        allowed_lateness=30 * SECOND, output=str(folder), rejects=str(folder / "rejects"),
+        **settings,
     )  # fmt: skip
     stream, now = test_stream.TestStream().advance_watermark_to(EPOCH), 0
     for event in script:
@@ -37,10 +38,17 @@ def play(folder, script, **settings):
             bodies = (json.dumps({"k": key, "t": EPOCH + at}).encode() for key, at in event)
             stream.add_elements([TimestampedValue(body, EPOCH + now) for body in bodies])
     with beam.Pipeline("BundleBasedDirectRunner", PipelineOptions([], streaming=True)) as pipeline:
-        steps = pipeline | stream.advance_watermark_to_infinity() | beam.ParDo(SummariseMessages(job))
+        steps = (
+            pipeline | stream.advance_watermark_to_infinity() | beam.ParDo(SummariseMessages(job))
+        )
         graph.build(steps, job, in_process=True)
     reports = [
-        (*(seconds_of(it[edge]) - EPOCH for edge in ("window_start", "window_end")), it["revision"], it["timing"], counts_of(it))
+        (
+            *(seconds_of(it[edge]) - EPOCH for edge in ("window_start", "window_end")),
+            it["revision"],
+            it["timing"],
+            counts_of(it),
+        )
         for it in reports_in(folder)
     ]
     late = {json.loads(it["row"])["k"]: it["reason"] for it in reports_in(folder / "rejects")}
@@ -126,7 +134,9 @@ class TestClock:
                 if times:
                     clock.observe(lane, (EPOCH + np.array(times)) * SECOND, now)
             progress = dict.fromkeys(rounds[0][1], Progress.CAUGHT_UP)
-            progress |= dict.fromkeys(behind, Progress.BEHIND) | dict.fromkeys(backlog, Progress.BACKLOG)
+            progress |= dict.fromkeys(behind, Progress.BEHIND) | dict.fromkeys(
+                backlog, Progress.BACKLOG
+            )
             clock.advance(progress, now)
         return None if clock.time == NEVER else clock.time // SECOND - EPOCH
 

@@ -60,7 +60,9 @@ def test_combine_fns_go_through_their_lifecycle_with_no_runner(fn):
 @pytest.mark.parametrize("exact", [False, True])
 def test_every_kind_of_input_keeps_the_promise(weighted, batched, exact):
     rng, truth = random.Random(1), Counter()
-    pairs = [(f"k{int(500 ** rng.random())}", rng.randint(1, 9) if weighted else 1) for _ in range(3000)]
+    pairs = [
+        (f"k{int(500 ** rng.random())}", rng.randint(1, 9) if weighted else 1) for _ in range(3000)
+    ]
     for key, weight in pairs:
         truth[key] += weight
     rows = pairs if weighted else [key for key, _ in pairs]
@@ -142,10 +144,17 @@ def test_a_sketch_serves_as_a_side_input():
     @beam.ptransform_fn
     def look_up(words):
         sketch = beam.pvalue.AsSingleton(words | Frequencies.Globally(width=256, depth=3))
-        return words | beam.Distinct() | beam.Map(lambda it, found: (it, found.estimate(it)), sketch)
+        return (
+            words | beam.Distinct() | beam.Map(lambda it, found: (it, found.estimate(it)), sketch)
+        )
 
-    assert sorted(it[2] for it in run(beam.Create(list("aab") * 50), look_up())) == [("a", 100), ("b", 50)]
-    ((_, _, (group, sketch)),) = run(beam.Create([("g", ("a", 3))]), Frequencies.PerKey(weighted=True))
+    assert sorted(it[2] for it in run(beam.Create(list("aab") * 50), look_up())) == [
+        ("a", 100),
+        ("b", 50),
+    ]
+    ((_, _, (group, sketch)),) = run(
+        beam.Create([("g", ("a", 3))]), Frequencies.PerKey(weighted=True)
+    )
     assert (group, sketch.estimate("a")) == ("g", 3)
 
 

@@ -64,7 +64,9 @@ def settle(
     for window in assemble(job, firsts[0], job.counters, starts):
         bounds, recount = tracked_bounds(window), next(recounts, None)
         if len(rows := doubtful(window, bounds, question_of(job))):
-            counts = bounds_of(_aligned(recount, window), bounds.cells[rows], bounds.keys[rows]).counts
+            counts = bounds_of(
+                _aligned(recount, window), bounds.cells[rows], bounds.keys[rows]
+            ).counts
             bounds = bounds.with_exact(rows, counts)
         yield Answers.of(job, window, bounds)
 

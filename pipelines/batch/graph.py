@@ -11,7 +11,6 @@ from heavyhitters.summaries.tally import UNLIMITED
 
 from ..answers import Answers
 from ..combiners import TableCombineFn
-from ..job import Job
 from ..saved.store import stage
 from ..windows import assemble, split_by
 from .exact import find_doubts, settle
@@ -33,7 +32,9 @@ def build(
         doubts = tables | "FindDoubts" >> beam.FlatMap(find_doubts, sharding)
         again = work | "Recount" >> beam.ParDo(source, AsIter(doubts))
         recounts = again | "MergeRecounts" >> beam.CombinePerKey(TableCombineFn(UNLIMITED, None))
-        answers = (tables, recounts) | beam.CoGroupByKey() | "Rank" >> beam.FlatMap(settle, sharding)
+        answers = (
+            (tables, recounts) | beam.CoGroupByKey() | "Rank" >> beam.FlatMap(settle, sharding)
+        )
     else:
         answers = tables | "Rank" >> beam.FlatMap(_rank, sharding)
     staged = AsIter(_save(tables, sharding)) if job.save else ()

@@ -19,7 +19,9 @@ _SLICES = 64
 
 
 def group_shards(table: Table, count: int) -> Array:
-    return (murmur(table.groups, 0)[0] >> 1) % count if count > 1 else np.zeros(len(table), np.int64)
+    return (
+        (murmur(table.groups, 0)[0] >> 1) % count if count > 1 else np.zeros(len(table), np.int64)
+    )
 
 
 Shard: TypeAlias = int

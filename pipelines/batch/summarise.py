@@ -56,7 +56,7 @@ class Summarise(beam.DoFn):
                 if held > TALLY_BYTES or (held > _CACHED_BYTES and moved_on):
                     yield from self.sharding.split(tally.table())
                     tally, seen = Tally(capacity, sketch), _Times()
-                count(job, tally, columns, books, candidates and candidates.among(columns))
+                count(job, tally, columns, books, candidates.among(columns) if candidates else None)
                 if len(books.rejects) >= _REJECTS_HELD:
                     yield from self._hand_in(books, (number, sent := sent + 1), candidates)
                     books = Books(job)

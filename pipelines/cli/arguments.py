@@ -42,7 +42,9 @@ def parse(arguments: Sequence[str]) -> tuple[str, Job, list[str]]:
     settings = vars(parser.parse_intermixed_args(ours[0]))
     operands = (*settings.pop("operands"), *ours[1])
     if len(operands) <= (command == "count"):
-        raise UsageError(f"{command} needs {_OPERANDS[command][0]}; see heavyhitters {command} --help")
+        raise UsageError(
+            f"{command} needs {_OPERANDS[command][0]}; see heavyhitters {command} --help"
+        )
     if command == "count":
         settings["asked"] = tuple((key,) for key in operands[1:])
         operands = operands[:1]
@@ -141,7 +143,9 @@ def _beam_takes_value(flag: str, arguments: Sequence[str]) -> bool:
     if flag in known:
         return known[flag]
     # A job server has flags of its own, which only it can check.
-    if any(it.startswith(("--flink_master", "--job_endpoint")) or "Flink" in it for it in arguments):
+    if any(
+        it.startswith(("--flink_master", "--job_endpoint")) or "Flink" in it for it in arguments
+    ):
         return True
     close = difflib.get_close_matches(flag, known, 1, 0.85)
     raise UsageError(f"there is no flag {flag}" + (f"; did you mean {close[0]}?" if close else ""))

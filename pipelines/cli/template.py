@@ -10,14 +10,19 @@ _NOT_ON_DATAFLOW = ("--follow", "--verbose")
 
 def metadata() -> dict[str, Any]:
     parameters: list[dict[str, Any]] = [
-        {"name": "input", "label": "input", "helpText": "a gs:// path, or a kafka:// or pubsub:// address"}
+        {
+            "name": "input",
+            "label": "input",
+            "helpText": "a gs:// path, or a kafka:// or pubsub:// address",
+        }
     ]
     for flag, field in flags_of("top"):
         if flag not in _NOT_ON_DATAFLOW:
             name, switch = flag.lstrip("-"), not field.metadata["parse"]
             parameters.append({
                 "name": name, "label": name, "helpText": field.metadata["help"],
-                "isOptional": name != "output", **({"regexes": ["^(true|false)$"]} if switch else {}),
+                "isOptional": name != "output",
+                **({"regexes": ["^(true|false)$"]} if switch else {}),
             })  # fmt: skip
     description = "The most frequent or heaviest keys, with true bounds"
     return {"name": "heavyhitters", "description": description, "parameters": parameters}

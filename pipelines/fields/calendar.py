@@ -95,7 +95,7 @@ def _date(data: Array, at: int, end: int, order: int) -> tuple[int, int, int]:
             else:
                 first = value
             parts += 1
-        elif byte == _SPACE or _COMMA <= byte <= _SLASH or byte == _BRACKET:
+        elif byte in (_SPACE, _BRACKET) or _COMMA <= byte <= _SLASH:
             at += 1
         else:
             word, at = _word(data, at, end)

@@ -45,7 +45,9 @@ class NumberReader:
             if mark == ",":
                 whole, real, codes = _parse(column, mark)
         if len(odd := np.flatnonzero(codes == BAD)):
-            whole[odd], real[odd], codes[odd] = _parse(_plain(column[odd], mark or "."), mark or ".")
+            whole[odd], real[odd], codes[odd] = _parse(
+                _plain(column[odd], mark or "."), mark or "."
+            )
             if not mark:
                 codes[odd[_matching(column[odd], r"^\D*[1-9]\d{0,2},\d{3}\D*$")]] = AMBIGUOUS
         if not mark and self.doubt_points:
@@ -69,7 +71,9 @@ class NumberReader:
 
 def _proof(mark: str, other: str) -> str:
     fraction = rf"\d+[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
-    grouped = rf"\d{{1,3}}(([{other}' \x{{a0}}\x{{202f}}]\d{{3}})+[{mark}]\d+|([{other}]\d{{3}}){{2,}})"
+    grouped = (
+        rf"\d{{1,3}}(([{other}' \x{{a0}}\x{{202f}}]\d{{3}})+[{mark}]\d+|([{other}]\d{{3}}){{2,}})"
+    )
     return rf"^[-+(−]?{_CURRENCY}-?({fraction}|{grouped}){_CURRENCY}[-)]?$"
 
 
@@ -104,7 +108,11 @@ def _from_typed(column: pa.Array) -> Numbers | None:
     if column.null_count:
         codes[np.flatnonzero(column.is_null())] = EMPTY
     if values.dtype.kind == "f" or values.dtype.itemsize == 8:
-        bad = ~np.isfinite(values) if values.dtype.kind == "f" else (values > LARGEST) | (values < -LARGEST)
+        bad = (
+            ~np.isfinite(values)
+            if values.dtype.kind == "f"
+            else (values > LARGEST) | (values < -LARGEST)
+        )
         if bad.any():
             codes[bad], values = BAD, np.where(bad, 0, values)
     exact = values.dtype.kind != "f" or ((values == np.floor(values)) & (abs(values) < 2**63)).all()
@@ -176,6 +184,8 @@ def _parse_all(
             digits, power = digits * 10, power - 1
         value = float(digits)
         if power:
-            value = value * _POWERS[min(power, 308)] if power > 0 else value / _POWERS[min(-power, 308)]
+            value = (
+                value * _POWERS[min(power, 308)] if power > 0 else value / _POWERS[min(-power, 308)]
+            )
         whole[row], real[row] = digits if power == 0 else 0, value
         codes[row] = code if abs(value) < np.inf else BAD

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heavyhitters.summaries.index import KeyIndex
-from heavyhitters.summaries.jit import ABSENT, Array
+from heavyhitters.summaries.jit import ABSENT, Array, copy_bytes, kernel
 from heavyhitters.summaries.spans import Spans, as_bytes, running_total
 
 Label: TypeAlias = str | tuple[str | None, ...] | None
@@ -16,6 +16,8 @@ Label: TypeAlias = str | tuple[str | None, ...] | None
 # Fields are joined by a zero byte, and a zero within one gets 0xFF after it, which UTF-8 never
 # has. So joined keys stay distinct, and sort field by field.
 _ZERO, _ESCAPED_ZERO = b"\0", b"\0\xff"
+_SLOT, _MINUS = 20, ord("-")
+_QUADS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8).ravel()
 
 
 def distinct(column: Spans) -> tuple[list[bytes], Array]:
@@ -48,6 +50,8 @@ def as_text(column: Spans | pa.Array) -> Spans:
         coded = column.dictionary_encode()
         spelled = pa.array(_spell(coded.dictionary), pa.string())
         return as_text(pa.DictionaryArray.from_arrays(coded.indices, spelled))
+    if pa.types.is_signed_integer(kind) and not column.null_count:
+        return _spell_integers(column.to_numpy().astype(np.int64))
     if isinstance(kind, pa.BaseExtensionType):  # Such as UUIDs.
         return Spans.of([b"" if it is None else str(it).encode() for it in column.to_pylist()])
     binary = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary)
@@ -62,6 +66,28 @@ def _spell(values: pa.Array) -> list[str]:
     zone = "Z" if values.type.tz else ""
     texts = np.datetime_as_string(values.to_numpy()).tolist()
     return [(text.rstrip("0").rstrip(".") if "." in text else text) + zone for text in texts]
+
+
+def _spell_integers(values: Array) -> Spans:
+    """Several times faster than Arrow's cast, as each number has a slot of its own."""
+    digits, starts = np.full(len(values) * _SLOT, _MINUS, np.uint8), np.empty_like(values)
+    _write_digits(values, _QUADS, digits, starts)
+    return Spans(as_bytes(digits), starts, np.arange(_SLOT, len(digits) + 1, _SLOT))
+
+
+@kernel
+def _write_digits(values: Array, quads: Array, digits: Array, starts: Array) -> None:
+    for row in range(values.size):
+        at, rest = (row + 1) * _SLOT, np.uint64(abs(values[row]))
+        while True:
+            rest, quad = rest // np.uint64(10_000), np.int64(rest % np.uint64(10_000))
+            at -= 4
+            copy_bytes(digits, at, quads, quad * 4, 4)
+            if not rest:
+                break
+        at += int(quad < 1000) + int(quad < 100) + int(quad < 10)
+        digits[at - 1] = _MINUS
+        starts[row] = at - (values[row] < 0)
 
 
 def not_utf8(column: Spans) -> Array:
@@ -83,7 +109,9 @@ def joined(columns: Sequence[Spans]) -> Spans:
     if len(columns) == 1:
         return columns[0]
     columns = [_escaped(column) for column in columns]
-    edges = running_total(sum((column.sizes for column in columns[1:]), columns[0].sizes + len(columns) - 1))
+    edges = running_total(
+        sum((column.sizes for column in columns[1:]), columns[0].sizes + len(columns) - 1)
+    )
     target, places = np.zeros(edges[-1], np.uint8), edges[:-1]
     for column in columns:
         column.copy_to(target, places)

@@ -80,8 +80,10 @@ class TimeReader:
         times, codes = self._scan(text, self.order)
         if codes.max(initial=0) >= UNORDERED and not self.order and self._settle(text):
             return self._scan(text, self.order)
-        if not self.unit and _are_serials(times) and all(
-            _are_serials(self._scan(sample, 0).values) for sample in self.samples()
+        if (
+            not self.unit
+            and _are_serials(times)
+            and all(_are_serials(self._scan(sample, 0).values) for sample in self.samples())
         ):
             codes[codes == ZONED] = SERIAL
         return Times(times, codes)

@@ -28,7 +28,7 @@ class Fields(Protocol):
 
 Test: TypeAlias = Callable[[Fields], pa.Array]
 
-_COMPARISONS = {
+_COMPARISONS: dict[type, str] = {
     exp.EQ: "equal", exp.NEQ: "not_equal", exp.LT: "less", exp.LTE: "less_equal",
     exp.GT: "greater", exp.GTE: "greater_equal",
 }  # fmt: skip
@@ -43,7 +43,7 @@ class Condition:
             reason = str(error).splitlines()[0].partition(". Line")[0].partition(" for <class")[0]
             raise UsageError(f"--where {text!r} cannot be read: {reason}") from None
 
-    def _compile(self, node: exp.Expression) -> Test:
+    def _compile(self, node: exp.Expr) -> Test:
         if node.args.get("negate"):
             node.set("negate", None)
             node = exp.Not(this=node.copy())
@@ -74,21 +74,21 @@ class Condition:
                 return self._compare(_COMPARISONS[type(node)], node.this, node.expression)
         raise _unsupported(node)
 
-    def _field(self, node: exp.Expression) -> str:
+    def _field(self, node: exp.Expr) -> str:
         if not isinstance(node, exp.Column | exp.Dot):
             raise _unsupported(node)
         name = ".".join(part.name for part in node.parts)
         self.fields[name] = None
         return name
 
-    def _match(self, node: exp.Expression) -> Test:
+    def _match(self, node: exp.Expr) -> Test:
         name, pattern = self._field(node.this), node.expression.name
         match = pc.match_substring_regex if isinstance(node, exp.RegexpLike) else pc.match_like
         options = {"pattern": pattern, "ignore_case": isinstance(node, exp.ILike)}
         match(pa.array([""]), **options)  # Refuses a bad pattern now.
         return lambda fields: match(fields.texts(name), **options)
 
-    def _compare(self, operator: str, left: exp.Expression, right: exp.Expression) -> Test:
+    def _compare(self, operator: str, left: exp.Expr, right: exp.Expr) -> Test:
         if not isinstance(left, exp.Column | exp.Dot):
             left, right = right, left
             swap = {"less": "greater", "greater": "less"}
@@ -98,11 +98,15 @@ class Condition:
         if isinstance(right, exp.Column | exp.Dot):
             other = self._field(right)
             if ordered:
-                return lambda fields: _compare_numbers(compare, fields.numbers(name), fields.numbers(other))
+                return lambda fields: _compare_numbers(
+                    compare, fields.numbers(name), fields.numbers(other)
+                )
             return lambda fields: compare(fields.texts(name), fields.texts(other))
         if right.is_number:
             number = right.to_py()
-            value = pa.scalar(int(number) if number == int(number) and abs(number) < 2**63 else float(number))
+            value = pa.scalar(
+                int(number) if number == int(number) and abs(number) < 2**63 else float(number)
+            )
             return lambda fields: _compare_numbers(compare, fields.numbers(name), value)
         if isinstance(right, exp.Boolean):
             word = str(right.this).lower()
@@ -130,7 +134,7 @@ def _combined(function: str, tests: list[Test]) -> Test:
     return lambda fields: reduce(getattr(pc, function), (test(fields) for test in tests))
 
 
-def _unsupported(node: exp.Expression) -> UsageError:
+def _unsupported(node: exp.Expr) -> UsageError:
     return UsageError(
         f"--where cannot use {node.sql()!r}: compare fields by =, !=, <, <=, >, >=, IN, BETWEEN, "
         "LIKE, ILIKE, regexp_matches(F, 'RE') or IS NULL, with text in 'single quotes'"

@@ -28,8 +28,14 @@ class Header(NamedTuple):
 
 
 def find_header(job: Job, wanted: Sequence[str], source: str, head: bytes) -> Header:
-    lines = head[: 1 << 18].split(b"\n", limits.HEADER_ROWS + _COMPARED)[: limits.HEADER_ROWS + _COMPARED]
-    delimiters = job.delimiter or [it for it in _DELIMITERS if any(it.encode() in line for line in lines)] or ","
+    lines = head[: 1 << 18].split(b"\n", limits.HEADER_ROWS + _COMPARED)[
+        : limits.HEADER_ROWS + _COMPARED
+    ]
+    delimiters = (
+        job.delimiter
+        or [it for it in _DELIMITERS if any(it.encode() in line for line in lines)]
+        or ","
+    )
     tables = [list(_rows(lines, delimiter, job.no_quotes)) for delimiter in delimiters]
     if job.columns:
         fitting = (sum(len(row.names) == len(job.columns) for row in rows) for rows in tables)
@@ -61,9 +67,11 @@ def find_header(job: Job, wanted: Sequence[str], source: str, head: bytes) -> He
 def _rows(lines: list[bytes], delimiter: str, no_quotes: bool) -> Iterator[Header]:
     """Each row that is not blank, as if it were the header."""
     texts = (line.decode(errors="replace").replace("\r", "") + "\n" for line in lines)
-    quoting = csv.QUOTE_NONE if no_quotes else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        texts, delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " "
+        texts,
+        delimiter=delimiter,
+        quotechar=None if no_quotes else '"',
+        skipinitialspace=delimiter != " ",
     )
     done = end = 0
     try:

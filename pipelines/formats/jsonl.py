@@ -9,7 +9,7 @@ import numpy as np
 
 from heavyhitters.summaries.jit import Array, byte_at, inline, kernel, lowest_bit
 from heavyhitters.summaries.scan import find, matches
-from heavyhitters.summaries.spans import Spans, same_bytes
+from heavyhitters.summaries.spans import Spans, padded, same_bytes
 
 from .. import limits
 from ..errors import UsageError
@@ -40,7 +40,7 @@ class Decoder(TextDecoder):
         if not wanted:
             self.known = _field_names(Spans.of(head.split(b"\n")[:50]))
         self.slots = np.array([slot for slot, _ in spellings], np.int64)
-        self.names = Spans.of([spelling for _, spelling in spellings])
+        self.names = padded(Spans.of([spelling for _, spelling in spellings]))
 
     def decode(self, block: Block) -> Rows:
         lines = lines_of(block.data)
@@ -101,7 +101,9 @@ def _word(text: bytes) -> bytes:
 def _field_names(lines: Spans) -> list[str]:
     def paths(value: dict[str, Any], prefix: str) -> Iterator[str]:
         for name, inner in value.items():
-            yield from paths(inner, f"{prefix}{name}.") if isinstance(inner, dict) else [prefix + name]
+            yield from (
+                paths(inner, f"{prefix}{name}.") if isinstance(inner, dict) else [prefix + name]
+            )
 
     names: dict[str, None] = {}
     for line in lines.to_list():

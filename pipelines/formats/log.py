@@ -1,6 +1,6 @@
 """Apache and nginx access logs, common or combined:
 
-    client ident user [time] "method path?query protocol" status bytes "referer" "agent"
+client ident user [time] "method path?query protocol" status bytes "referer" "agent"
 """
 
 from collections.abc import Sequence

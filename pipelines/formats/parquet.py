@@ -14,7 +14,7 @@ from ..errors import JobError, UsageError
 from ..names import place_of
 from .base import FileDecoder, Rows
 
-_BATCH = 1 << 17
+_BATCH = 1 << 16
 
 
 class Decoder(FileDecoder):

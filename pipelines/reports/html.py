@@ -18,7 +18,11 @@ def render(reports: Sequence[Report], page: Page) -> Iterator[str]:
     for report in reports:
         top = report.top
         items = [
-            [keys.setdefault(it.key, len(keys)), *map(_exactly, (it.count, it.lower, it.upper)), +it.certain]
+            [
+                keys.setdefault(it.key, len(keys)),
+                *map(_exactly, (it.count, it.lower, it.upper)),
+                +it.certain,
+            ]
             for it in top.items
         ]
         when = periods.setdefault((report.start, report.end), len(periods))
@@ -28,21 +32,25 @@ def render(reports: Sequence[Report], page: Page) -> Iterator[str]:
     data = {
         "keys": [label(key) for key in keys],
         "periods": [
-            [None, "All rows"] if start is None or end is None else [start // 1000, period(start, end)]
+            [None, "All rows"]
+            if start is None or end is None
+            else [start // 1000, period(start, end)]
             for start, end in periods
         ],
         "groups": [[label(group), groups[group]] for group in by_weight],
         "step": job.step // 1000,
         "changes": job.changes,
     }
-    here = files(__package__)
-    template = jinja2.Environment(autoescape=True).from_string((here / "page.html").read_text("utf-8"))
+    here, plotly = files(__package__), files("plotly") / "package_data/plotly.min.js"
+    template = jinja2.Environment(autoescape=True).from_string(
+        (here / "page.html").read_text("utf-8")
+    )
     template.environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return template.generate(
         key=label(job.key), by=job.by and label(job.by), where=job.where and visible(job.where),
         measure="change" if job.changes else visible(job.weight or "count"),
         counts=page.ledger.counts(), data=data, script=(here / "page.js").read_text("utf-8"),
-        plotly=(files("plotly") / "package_data/plotly.min.js").read_text("utf-8") if job.reach else "",
+        plotly=plotly.read_text("utf-8") if job.reach else "",
     )  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from .visible import visible
 
 _BOLD, _DIM, _CYAN, _RED, _YELLOW = 1, 2, 36, 31, 33
 _BAR = 20
+_KEYS = 1  # The column that holds them.
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -44,36 +45,49 @@ def _lines(report: Report, job: Job, style: Style) -> Iterator[str]:
         return f"\x1b[{code}m{text}\x1b[0m" if style.colour and text else text
 
     top = report.top
-    yield paint(_title(report, job), _BOLD)
-    columns = [
-        ["#", *(f"{rank}{'' if it.certain or job.asked else '?'}" for rank, it in enumerate(top.items, 1))],
-        [label(job.key), *(label(it.key) for it in top.items)],
-        ["change" if job.changes else visible(job.weight or "count"),
-         *(number(it.count, job.changes) for it in top.items)],
-    ]  # fmt: skip
-    if top.total > 0 and not job.changes:
-        columns.append(["share", *(f"{it.count / top.total:.1%}" for it in top.items)])
-    ranges = ["" if it.lower == it.upper else f"{number(it.lower)} to {number(it.upper)}" for it in top.items]
-    widths = [max(map(cell_len, column)) for column in columns]
-    if style.width:
-        others = sum(widths) - widths[1] + 2 * len(widths) + _BAR + 3 + max(map(len, ranges), default=0)
-        widths[1] = min(widths[1], max(style.width - others, 16))
-    rows = [
-        "  ".join(_fit(cell, width, left=place == 1) for place, (cell, width) in enumerate(zip(row, widths, strict=True)))
-        for row in zip(*columns, strict=True)
+    ranges = [
+        "" if it.lower == it.upper else f"{number(it.lower)} to {number(it.upper)}"
+        for it in top.items
     ]
-    if top.items:
-        yield paint(rows[0] + ("" if top.exact else " " * (_BAR + 4) + "range"), _DIM)
+    room = style.width and style.width - _BAR - 3 - max(map(len, ranges), default=0)
+    header, *rows = _aligned(_columns(report, job), room)
+    yield paint(_title(report, job), _BOLD)
+    if rows:
+        yield paint(header + ("" if top.exact else " " * (_BAR + 4) + "range"), _DIM)
     largest = max((abs(it.count) for it in top.items), default=0) or 1
-    for row, item, bounds in zip(rows[1:], top.items, ranges, strict=True):
+    for row, item, bounds in zip(rows, top.items, ranges, strict=True):
         whole, part = divmod(round(abs(item.count) / largest * _BAR * 8), 8)
         bar = ("█" * whole + _EIGHTHS[part]).rstrip()
-        padding = " " * (_BAR - len(bar) + 2)
-        yield f"{row}  {paint(bar, _RED if item.count < 0 else _CYAN)}{padding}{paint(bounds, _YELLOW)}"
+        painted = paint(bar, _RED if item.count < 0 else _CYAN) + " " * (_BAR - len(bar))
+        yield f"{row}  {painted}  {paint(bounds, _YELLOW)}"
     if not top.proven and not job.asked:
         most = f"an unlisted key may have up to {number(top.unlisted_at_most)}"
-        remedy = "a larger --capacity" if job.is_stream or job.exact else "--exact or a larger --capacity"
-        yield paint(f"Not proven: {most}. Try {remedy}.", _YELLOW)
+        recount = "" if job.is_stream or job.exact else "--exact or "
+        advice = "" if job.from_saves else f" Try {recount}a larger --capacity."
+        yield paint(f"Not proven: {most}.{advice}", _YELLOW)
+
+
+def _columns(report: Report, job: Job) -> list[list[str]]:
+    items, total = report.top.items, report.top.total
+    doubts = ("" if it.certain or job.asked else "?" for it in items)
+    measure = "change" if job.changes else visible(job.weight or "count")
+    columns = [
+        ["#", *(f"{rank}{doubt}" for rank, doubt in enumerate(doubts, 1))],
+        [label(job.key), *(label(it.key) for it in items)],
+        [measure, *(number(it.count, job.changes) for it in items)],
+    ]
+    if total > 0 and not job.changes:
+        columns.append(["share", *(f"{it.count / total:.1%}" for it in items)])
+    return columns
+
+
+def _aligned(columns: list[list[str]], room: int | None) -> Iterator[str]:
+    """The keys give way where there is too little room."""
+    widths = [max(map(cell_len, column)) for column in columns]
+    if room is not None:
+        widths[_KEYS] -= max(0, min(sum(widths) + 2 * len(widths) - room, widths[_KEYS] - 16))
+    for row in zip(*columns, strict=True):
+        yield "  ".join(_fit(cell, widths[at], left=at == _KEYS) for at, cell in enumerate(row))
 
 
 def _title(report: Report, job: Job) -> str:

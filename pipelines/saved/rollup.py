@@ -40,7 +40,7 @@ def prepare(job: Job) -> tuple[Job, dict[str, Any], list[list[str]]]:
     job = replace(
         job, key=tuple(saved["key"]), by=tuple(saved["by"]), weight=saved["weight"],
         capacity=saved["capacity"], sketch_width=saved["sketch"][0],
-        sketch_depth=saved["sketch"][1], asked=_asked(job, saved["key"]),
+        sketch_depth=saved["sketch"][1], asked=_asked(job, saved["key"]), from_saves=True,
     )  # fmt: skip
     since = None if job.from_ is None else job.from_ - job.step * job.changes
     return job, saved, [

@@ -100,8 +100,11 @@ def stage(job: Job, table: Table) -> Iterator[str]:
 
 def commit(job: Job, names: Iterable[str]) -> None:
     for name in names:
-        if storage.exists(staged := storage.join(staging(job), name)):  # A retry finds it moved.
-            storage.move(staged, storage.join(job.save or "", name))
+        staged, path = storage.join(staging(job), name), storage.join(job.save or "", name)
+        if storage.exists(staged):
+            storage.move(staged, path)
+        elif (_existing(job, name) or {}).get("run") != job.run_id:  # A retry finds it moved.
+            raise JobError(f"{staged} was removed before it could be saved")
 
 
 def save_live(job: Job, table: Table, revision: int) -> str | None:

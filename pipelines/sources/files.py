@@ -44,7 +44,12 @@ def read_piece(
             return
         if not packed and name.endswith((".gz", ".bz2", ".xz", ".zst")) and len(head) < MAGIC_BYTES:
             raise JobError(f"{name} is damaged or cut short")
-        if size and not packed and is_utf8(job):
+        if (
+            size
+            and not packed
+            and is_utf8(job)
+            and not piece.stop - piece.start == size < HEAD_BYTES
+        ):
             blocks = _range(job, piece, file, head, advance)
         elif piece.start == 0:
             blocks = _whole(job, name, cast(IO[bytes], _Rewound(head, file, advance)), packed)
@@ -99,14 +104,17 @@ def _range(
     cutter = Cutter(job, piece.file.name, head + file.read(HEAD_BYTES))
     if piece.start > cutter.body:
         cutter.resume(_row_start(cutter, file, piece.start))
-    file.seek(cutter.offset)
 
     def pieces(at: int) -> Iterator[bytes]:
         while at < piece.stop:
-            if not (data := file.read(min(BLOCK_BYTES, piece.stop - at))):
+            # Reading the start of a row again is cheaper than joining it to a whole block.
+            again, cutter.pending = len(cutter.pending), b""
+            file.seek(at - again)
+            data = file.read(again + min(BLOCK_BYTES, piece.stop - at))
+            if len(data) <= again:
                 raise JobError(f"{piece.file.name} became shorter while it was being read")
-            at += len(data)
-            advance(len(data))
+            at += len(data) - again
+            advance(len(data) - again)
             yield data
 
     yield from _blocks(cutter, pieces(cutter.offset), piece.stop == piece.file.size)

@@ -55,7 +55,9 @@ class GrowingText:
             skipped, self._skipping = Reject(self.source, cutter.position, TOO_LONG, start), True
             cutter.take(len(cutter.pending))
         found_rows = [Delivery(self.lane, cutter.reading, it) for it in blocks if len(it.data)]
-        return found_rows + [Delivery(self.lane, cutter.reading, blocks[-1], skipped)] * bool(skipped)
+        return found_rows + [Delivery(self.lane, cutter.reading, blocks[-1], skipped)] * bool(
+            skipped
+        )
 
     def finish(self) -> list[Delivery]:
         """No more will come, so a last line counts without its line end."""

@@ -65,7 +65,9 @@ class Topic:
         return sorted(topic.partitions)
 
     def ends(self, partition: int) -> tuple[int, int]:
-        low, high = self.consumer.get_watermark_offsets(TopicPartition(self.name, partition), _CONNECT_SECONDS)
+        low, high = self.consumer.get_watermark_offsets(
+            TopicPartition(self.name, partition), _CONNECT_SECONDS
+        )
         return low, high
 
     def _note_error(self, error: KafkaError) -> None:
@@ -78,14 +80,18 @@ def count_partitions(job: Job) -> int:
         return len(topic.partitions())
     except JobError as error:
         topic.consumer.poll(0)  # Delivers the cause, such as a refused password.
-        raise JobError(f"{error} ({topic.last_error})" if topic.last_error else str(error)) from None
+        raise JobError(
+            f"{error} ({topic.last_error})" if topic.last_error else str(error)
+        ) from None
     finally:
         topic.consumer.close()
 
 
 def _settings_in(path: str | None) -> dict[str, str]:
     settings = {}
-    for number, line in enumerate(read_file(path).decode("utf-8-sig").splitlines() if path else (), 1):
+    for number, line in enumerate(
+        read_file(path).decode("utf-8-sig").splitlines() if path else (), 1
+    ):
         name, equals, value = map(str.strip, line.partition("="))
         if name and not name.startswith("#"):
             if not equals:

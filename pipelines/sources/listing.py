@@ -38,7 +38,9 @@ def list_files(inputs: Sequence[str]) -> list[File]:
         found = matching(pattern)
         if not found:
             folder = os.path.isdir(pattern)
-            raise JobError(f"{pattern}: {'the folder holds no files' if folder else 'no such file'}")
+            raise JobError(
+                f"{pattern}: {'the folder holds no files' if folder else 'no such file'}"
+            )
         for file in found:
             files.setdefault(file.path, file)
     return list(files.values())
@@ -90,7 +92,10 @@ def _remote(pattern: str) -> Iterator[File]:
 
 def plan(files: Sequence[File], count: int, most_bytes: float) -> list[list[Piece]]:
     """Tasks of about equal work: this many, or more if they would be too large."""
-    share = int(min(max(math.ceil(sum(map(_cost, files)) / count), _LEAST_TASK), most_bytes))
+    total = sum(map(_cost, files))
+    if most_bytes == math.inf and total < 2 * _FILE_COST * len(files):
+        count = 1  # Small files take mostly Python's time, and threads would only queue for it.
+    share = int(min(max(math.ceil(total / count), _LEAST_TASK), most_bytes))
     tasks: list[list[Piece]] = [[]]
     room = share
     for file in files:

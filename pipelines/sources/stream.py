@@ -47,7 +47,7 @@ class Reader(ABC):
     @abstractmethod
     def lanes(self) -> dict[Hashable, Progress]: ...
 
-    def position(self) -> Any:
+    def position(self) -> Any:  # noqa: B027
         """What a new reader needs to go on after all that has been delivered."""
 
     def peek(self) -> Sequence[Delivery]:

@@ -66,7 +66,11 @@ class Clock:
             else:
                 # Time passes in a silent lane, but only enough to close its open windows. So
                 # rows that come after an outage are not too late.
-                drifted = lane.believed + min(now - lane.heard, self._drift) if lane.believed > NEVER else NEVER
+                drifted = (
+                    lane.believed + min(now - lane.heard, self._drift)
+                    if lane.believed > NEVER
+                    else NEVER
+                )
                 awake = state and now < max(lane.heard, self._woke) + self._idle
                 (holding if awake else resting).append(drifted)
                 if state is None and now > lane.heard + self._drift + self._idle:

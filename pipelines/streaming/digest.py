@@ -14,7 +14,6 @@ from ..counting import count
 from ..fields.select import Books, Columns
 from ..formats.base import Rows
 from ..job import Job
-from ..ledger import Ledger
 from ..sources.stream import Delivery
 
 _REASONS = (
@@ -37,7 +36,7 @@ class Step:
     partial: Partial
     books: Books
     reader: int | None = None
-    so_far: Ledger | None = None
+    so_far: dict[str, int] | None = None
 
 
 class Digest:

@@ -115,6 +115,7 @@ class _Restrictions(beam.RestrictionProvider):
         return int(restriction is not None)
 
 
+_RESTRICTIONS, _ESTIMATORS = _Restrictions(), ManualWatermarkEstimator.default_provider()
 # Connections outlive bundles. A pump is reused only if the runner resumes from where it stands.
 _pumps: dict[tuple[str, int], tuple[bytes, Pump]] = {}
 
@@ -127,8 +128,8 @@ class ReadSteps(beam.DoFn):
 
     @beam.DoFn.unbounded_per_element()
     def process(
-        self, share: int, tracker: Any = beam.DoFn.RestrictionParam(_Restrictions()),
-        estimator: Any = beam.DoFn.WatermarkEstimatorParam(ManualWatermarkEstimator.default_provider()),
+        self, share: int, tracker: Any = beam.DoFn.RestrictionParam(_RESTRICTIONS),
+        estimator: Any = beam.DoFn.WatermarkEstimatorParam(_ESTIMATORS),
     ) -> Iterator[Any]:  # fmt: skip
         if (state := tracker.current_restriction()) is None:
             return
@@ -166,7 +167,9 @@ class SummariseMessages(beam.DoFn):
         job, times = self.job, np.array(self.times)
         reading, digest = text_reading(job, job.inputs[0], b""), Digest(job)
         data, starts = join_messages(job, reading, self.bodies)
-        messages = Messages(starts, times, lambda at: f"sent {watermark(int(times[at])).to_rfc3339()}")
+        messages = Messages(
+            starts, times, lambda at: f"sent {watermark(int(times[at])).to_rfc3339()}"
+        )
         digest.take(Delivery(None, reading, Block(data, job.inputs[0], messages=messages)), None, 0)
         earliest = int(times.min())
         yield GlobalWindows.windowed_value(step_of(job, [digest], earliest), watermark(earliest))

@@ -60,7 +60,9 @@ def _by_slice(step: Step, job: Job) -> Iterator[Any]:
     for start, part in split_by(table, table.slices):
         yield TimestampedValue(Partial(clock, part), Timestamp(micros=start))
         if job.changes:
-            yield TimestampedValue(Partial(clock, part.negated()), Timestamp(micros=start + job.step))
+            yield TimestampedValue(
+                Partial(clock, part.negated()), Timestamp(micros=start + job.step)
+            )
 
 
 def _by_window(partial: Partial, step: int, window: Any = beam.DoFn.WindowParam) -> Any:

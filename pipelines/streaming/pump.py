@@ -30,12 +30,17 @@ def wall_clock() -> int:
 class Pump:
     """Reader `share` of `shares`. With `state`, it goes on where an earlier one left off."""
 
+    clock: Clock
+    so_far: Ledger
+
     def __init__(
         self, job: Job, threads: int, share: int = 0, shares: int = 1, state: bytes = b""
     ) -> None:
         self.job, self.share = job, share
         # The state is our own, and comes back only from the runner's checkpoints.
-        position, self.clock, self.so_far = pickle.loads(state) if state else (None, Clock(job), Ledger())
+        position, self.clock, self.so_far = (
+            pickle.loads(state) if state else (None, Clock(job), Ledger())
+        )
         self.reader = _reader(job, share, shares, position)
         self._threads, self._pool = threads, ThreadPoolExecutor(threads)
         self._lock, self._order = threading.Lock(), count()
@@ -63,7 +68,7 @@ class Pump:
         else:
             self.clock.time = max(before, now)
         self.so_far.merge(step.books.ledger)
-        step.reader, step.so_far = self.share, Ledger(**self.so_far.counts())
+        step.reader, step.so_far = self.share, self.so_far.counts()
         return step
 
     def _work(self, deadline: float, heard: list[tuple[int, Hashable, Array, int]]) -> Digest:

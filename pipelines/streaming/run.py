@@ -29,7 +29,7 @@ def run_stream(job: Job, target: Target, scratch: str, watcher: Watcher) -> None
     if not target.waits:
         return
     if target.in_process and not job.inputs[0].startswith("pubsub://"):
-        result.wait_until_finish()  # The feed ends when it is stopped, and that closes every window.
+        result.wait_until_finish()  # Stopping ends the feed, which closes every window.
         return
     _wait_or_leave(result, watcher)
     if target.in_process:

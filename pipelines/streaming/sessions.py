@@ -102,9 +102,11 @@ class ReviseSessions(beam.DoFn):
             yield Revision(table.take(np.array(cells)), said, number)
 
     def _keep(self, held: _Shard, state: Any, due: Any) -> None:
-        """A session stays one gap beyond its lateness, as a row that is in time may yet touch it."""
+        """A session stays one gap beyond its lateness, as a row in time may yet touch it."""
         grace = self.job.lateness + self.job.reach
-        table = held.table = held.table.take(np.flatnonzero(self._closes(held.table) + grace > held.time))
+        table = held.table = held.table.take(
+            np.flatnonzero(self._closes(held.table) + grace > held.time)
+        )
         if not len(table):
             state.clear()
             return
@@ -120,5 +122,8 @@ class ReviseSessions(beam.DoFn):
         soonest = int(np.where(closes > held.time, closes, closes + grace).min())
         for ahead in _PROBES:
             # Runners keep timers to the millisecond.
-            due.set(Timestamp(micros=-(-int(soonest + ahead) // 1000) * 1000), dynamic_timer_tag=str(ahead))
+            due.set(
+                Timestamp(micros=-(-int(soonest + ahead) // 1000) * 1000),
+                dynamic_timer_tag=str(ahead),
+            )
         state.write(held)

@@ -28,11 +28,11 @@ def account(step: Step, job: Job, in_process: bool) -> None:
     if job.rejects and step.books.rejects:
         text = "".join(reject.as_json() for reject in step.books.rejects).encode()
         # A retry of the same rows gives the same name.
-        name = _digest(f"{step.reader} {step.so_far and step.so_far.read}".encode() + text)
+        name = _digest(f"{step.reader} {step.so_far}".encode() + text)
         storage.write_whole(storage.join(job.rejects, f"rejects-{name}.jsonl"), [text])
     if job.output and step.so_far and not in_process:
         path = storage.join(job.output, "_counts", f"reader-{step.reader}.json")
-        storage.write_whole(path, [json.dumps(step.so_far.counts()).encode()])
+        storage.write_whole(path, [json.dumps(step.so_far).encode()])
 
 
 def save(revision: Revision, job: Job) -> None:

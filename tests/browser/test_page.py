@@ -8,7 +8,12 @@ from playwright.sync_api import sync_playwright
 from heavyhitters.pipelines import rollup, top
 from tests.support import EPOCH, events, json_lines
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
 JOB = {"key": "key", "time": "time", "window": "1m"}
 
 
@@ -43,8 +48,15 @@ def cells(page):
 
 
 def test_keys_groups_and_names_are_text_whatever_they_hold(page_of):
-    keys = ["</script><script>document.title='x'</script>", "<img src=x onerror=alert(1)>", "<b>&amp;</b>", "$x$"]
-    rows = [{"<i>": key, "g": keys[1], "time": EPOCH, "w": 2**60 + 9 - i} for i, key in enumerate(keys)]
+    keys = [
+        "</script><script>document.title='x'</script>",
+        "<img src=x onerror=alert(1)>",
+        "<b>&amp;</b>",
+        "$x$",
+    ]
+    rows = [
+        {"<i>": key, "g": keys[1], "time": EPOCH, "w": 2**60 + 9 - i} for i, key in enumerate(keys)
+    ]
     page = page_of(rows, **JOB | {"key": "<i>"}, by="g", weight="w")
     assert [row[1] for row in cells(page)] == keys
     assert cells(page)[0][2] == f"{2**60 + 9:,}"
@@ -61,7 +73,6 @@ def test_a_day_of_minutes_can_be_browsed(page_of):
     assert "1 rejected" in page.locator("#counts").text_content()
     page.click("#earlier")
     assert page.eval_on_selector("#window", "it => it.selectedIndex") == 1438
-    assert any(" to " in row[-1] for row in cells(page))
     page.locator(".nsewdrag").click(force=True)
     assert 600 < page.eval_on_selector("#window", "it => it.selectedIndex") < 840
 
@@ -80,7 +91,8 @@ def test_two_hundred_groups_fit_a_phone(page_of):
 
 def test_pages_of_changes_rollups_and_nothing(page_of, tmp_path):
     rows = events(3, 500)
-    assert len(cells(page_of(rows, **JOB, changes=True, save=tmp_path / "saved"))) == 10
+    page = page_of(rows, **JOB, changes=True, capacity=8, save=tmp_path / "saved")
+    assert any(" to " in row[-1] for row in cells(page))
     rollup(tmp_path / "saved", output=tmp_path / "report.html")
     assert page_of(None).locator("#verdict").text_content().startswith("Total 500.")
     assert page_of([], **JOB).locator("#verdict").text_content() == "No rows were counted."

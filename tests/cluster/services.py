@@ -188,7 +188,9 @@ class Flink(Processes):
         self.add_task_manager("taskmanager-1")
         self.add_task_manager("taskmanager-2")
         self.boot = self.folder / "boot"
-        self.boot.write_text(f'#!/bin/sh\nexec {sys.executable} -P {Path(__file__).with_name("boot.py")} "$@"\n')
+        self.boot.write_text(
+            f'#!/bin/sh\nexec {sys.executable} -P {Path(__file__).with_name("boot.py")} "$@"\n'
+        )
         self.boot.chmod(0o755)
         server = [
             "org.apache.beam.runners.flink.FlinkJobServerDriver",

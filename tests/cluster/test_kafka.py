@@ -31,7 +31,9 @@ def test_a_backlog_in_one_long_partition_makes_no_row_late(kafka):
     rows = events(2, 300_000, seconds=86_400)
     address = kafka.create("uneven", 3)
     kafka.send("uneven", [(int(i % 1000 == 0), json.dumps(row), 0) for i, row in enumerate(rows)])
-    with Live(address, *JOB[:-1], "--window=1h", "--allowed_lateness=0", "--idle_timeout=1s") as live:
+    with Live(
+        address, *JOB[:-1], "--window=1h", "--allowed_lateness=0", "--idle_timeout=1s"
+    ) as live:
         live.wait_for(lambda: len(live.reports) >= 24)  # Though partition 2 stays empty.
         assert live.stop() == "300,000 rows read, 0 filtered, 0 rejected, 0 late"
         assert live.counted() == 300_000

@@ -1,0 +1,181 @@
+"""Seeded inputs, written once, and the exact counts that answers are checked against."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import fastavro
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+FOLDER = Path(__file__).parents[1] / ".cache/bench"
+START = 1_767_225_600  # 2026-01-01
+UNIVERSE = 1_000_000
+GROUPS = 100_000
+PIECE = 1_000_000
+
+
+@cache
+def vocabulary(kind):
+    numbers = np.random.default_rng(0).choice(2**32, UNIVERSE, replace=False)
+    if kind == "int":
+        return pa.array(numbers)
+    if kind == "short":
+        return text(*[it for shift in (24, 16, 8, 0) for it in (".", numbers >> shift & 255)][1:])
+    return text("/catalogue/section-", numbers % 97, "/products/item-", numbers, "/details.html")
+
+
+def text(*parts):
+    """Joins columns and constants, row by row."""
+    parts = [it if isinstance(it, str) else pc.cast(it, pa.string()) for it in parts]
+    return pc.binary_join_element_wise(*parts, "")
+
+
+@cache
+def _shares(skew):
+    shares = np.cumsum(np.arange(1, UNIVERSE + 1) ** -skew)
+    return shares / shares[-1]
+
+
+def zipf(rows, skew, seed=0):
+    rng = np.random.default_rng([seed, 1])
+    return rng.permutation(np.searchsorted(_shares(skew), np.sort(rng.random(rows))))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows of time, key, bytes, user and method. Time covers `hours`, in order."""
+
+    form: str
+    rows: int
+    skew: float = 1.1
+    keys: str = "short"
+    hours: int = 6
+    in_key_order: bool = False
+    files: int = 1
+    bad_every: int = 0
+
+    def pieces(self):
+        for at in range(0, self.rows, PIECE):
+            size, rng = min(PIECE, self.rows - at), np.random.default_rng([at, 2])
+            ids = zipf(size, self.skew, at)
+            yield {
+                "key": np.sort(ids) if self.in_key_order else ids,
+                "time": START + (at + np.arange(size)) * (self.hours * 3600) // self.rows,
+                "bytes": rng.integers(100, 50_000, size),
+                "user": rng.integers(0, GROUPS, size),
+            }
+
+    @property
+    def path(self):
+        name = "-".join(str(it) for it in list(vars(self).values())[1:])
+        path = FOLDER / f"{name}.{'txt' if self.form == 'lines' else self.form}"
+        if not path.exists():
+            FOLDER.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name("draft")
+            self._write(draft)
+            draft.rename(path)
+            os.sync()  # Or writing it back would slow the first run.
+        return path
+
+    def _write(self, path):
+        tables = map(self._table, self.pieces())
+        if self.form == "parquet":
+            first = next(tables)
+            with pq.ParquetWriter(path, first.schema) as writer:
+                writer.write_table(first)
+                for table in tables:
+                    writer.write_table(table)
+        elif self.form == "avro":
+            kinds = {"time": "long", "key": "string", "bytes": "long", "user": "long"}
+            fields = [{"name": name, "type": kind} for name, kind in kinds.items()]
+            rows = (row for it in tables for row in it.to_pylist())
+            with path.open("wb") as file:
+                fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, rows)
+        elif self.files == 1:
+            with path.open("wb") as file:
+                file.write(self._header)
+                for table in tables:
+                    file.write(self._bytes(table))
+        else:
+            path.mkdir()
+            size = self.rows // self.files
+            parts = (it.slice(at, size) for it in tables for at in range(0, len(it), size))
+            for number, part in enumerate(parts):
+                (path / f"{number}.{self.form}").write_bytes(self._header + self._bytes(part))
+
+    @property
+    def _header(self):
+        return b"time,key,bytes,user\n" * (self.form == "csv")
+
+    def _table(self, piece):
+        keys = vocabulary(self.keys).take(piece["key"])
+        return pa.table(
+            {"time": piece["time"], "key": keys, "bytes": piece["bytes"], "user": piece["user"]}
+        )
+
+    def _bytes(self, table):
+        time, key, size, user = (it.combine_chunks() for it in table.columns)
+        seconds = pc.dictionary_encode(time)
+        spelling = "%d/%b/%Y:%H:%M:%S +0000" if self.form == "log" else "%Y-%m-%dT%H:%M:%SZ"
+        time = pc.strftime(seconds.dictionary.cast(pa.timestamp("s")), spelling).take(
+            seconds.indices
+        )
+        request = ' "GET /index.html?page=2 HTTP/1.1" 200 '
+        browser = ' "https://example.com/" "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"'
+        parts = {
+            "lines": [key],
+            "csv": [time, ",", key, ",", size, ",", user],
+            "jsonl": [
+                '{"time":"',
+                time,
+                '","key":"',
+                key,
+                '","bytes":',
+                size,
+                ',"user":',
+                user,
+                "}",
+            ],
+            "log": [key, " - ", user, " [", time, "]", request, size, browser],
+        }[self.form]
+        lines = text(*parts, "\n")
+        if self.bad_every:
+            bad = np.arange(len(lines)) % self.bad_every == self.bad_every - 1
+            broken = pc.binary_join_element_wise(
+                pa.scalar(b"{\xff,,,,\n"), lines.cast(pa.binary()), b""
+            )
+            lines = pc.if_else(bad, broken, lines.cast(pa.binary()))
+        return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes()
+
+
+@cache
+def exact_counts(data, weighted=False, minutes=None, user=None):
+    """By key number, of all rows, of the first so many minutes, or of one user."""
+    counts = np.zeros(UNIVERSE, np.int64)
+    for piece in data.pieces():
+        chosen = slice(None) if user is None else piece["user"] == user
+        if minutes and not (chosen := piece["time"] < START + 60 * minutes).any():
+            break
+        weights = piece["bytes"][chosen] if weighted else None
+        counts += np.bincount(piece["key"][chosen], weights, UNIVERSE).astype(np.int64)
+    return counts
+
+
+def numbers_of(keys, kind):
+    return pc.index_in(pa.array(keys, pa.string()), vocabulary(kind).cast(pa.string())).to_numpy()
+
+
+def recall(listed, counts, n):
+    """The share of a true top n that was listed. Any of several tied keys will do."""
+    n = min(n, np.count_nonzero(counts))
+    return np.count_nonzero(counts[listed[:n]] >= np.sort(counts)[-n]) / n
+
+
+def check_bounds(items, numbers, counts, ceiling):
+    for item, true in zip(items, counts[numbers], strict=True):
+        assert item["lower"] <= true <= item["upper"], (item, true)
+    assert np.delete(counts, numbers).max() <= ceiling
