@@ -25,6 +25,7 @@ with beam.Pipeline(argv=sys.argv[2:]) as pipeline:
     counts | beam.combiners.Top.Of(100, key=lambda pair: pair[1]) | beam.Map(print)
 """
 FLAT = Dataset("lines", 50_000_000, skew=0.7)
+FEW = "--capacity 100"
 
 
 def beam_count(data, *flags):
@@ -69,7 +70,8 @@ def features():
         slower = min(before() or process(other, 1).seconds for _ in range(3))
         row(name, seconds, slower, slower / seconds)
 
-    compare("`--exact`, 50M flat lines", ours(FLAT), ours(FLAT, "--exact"))
+    # With the default capacity these counts are exact already, and the second pass is skipped.
+    compare("`--exact`, 50M flat lines", ours(FLAT, FEW), ours(FLAT, f"{FEW} --exact"))
     for form, rows in (
         ("lines", 100_000_000),
         ("csv", 40_000_000),
@@ -119,7 +121,7 @@ def scaling():
     heading("Ten times the rows", "Input", "Rows", "Seconds", "Peak MB")
     for name, large, flags in [
         ("lines", Dataset("lines", 200_000_000), ""),
-        ("lines, `--exact`", FLAT, "--exact"),
+        ("lines, `--exact`", FLAT, f"{FEW} --exact"),
         ("CSV", Dataset("csv", 40_000_000), ""),
         ("access log", Dataset("log", 20_000_000), ""),
         ("JSON Lines", Dataset("jsonl", 20_000_000), ""),

@@ -15,6 +15,7 @@ from .job import default_capacity
 from .presummarise import Presummarise, PresummariseAll
 
 K = TypeVar("K")
+_GROUP = beam.typehints.TypeVariable("K")
 
 
 class _Summarise(beam.PTransform):
@@ -124,8 +125,8 @@ class HeavyHitters:
     class Globally(_HeavyHitters):
         """Rows to one `TopK` for each window."""
 
-    @beam.typehints.with_input_types(KV[K, Any])
-    @beam.typehints.with_output_types(KV[K, TopK])
+    @beam.typehints.with_input_types(KV[_GROUP, Any])
+    @beam.typehints.with_output_types(KV[_GROUP, TopK])
     class PerKey(_HeavyHitters):
         """(group, row) to one (group, `TopK`) for each group and window."""
 
@@ -139,8 +140,8 @@ class Frequencies:
     class Globally(_Frequencies):
         """Rows to one `CountMinSketch` for each window."""
 
-    @beam.typehints.with_input_types(KV[K, Any])
-    @beam.typehints.with_output_types(KV[K, CountMinSketch])
+    @beam.typehints.with_input_types(KV[_GROUP, Any])
+    @beam.typehints.with_output_types(KV[_GROUP, CountMinSketch])
     class PerKey(_Frequencies):
         """(group, row) to one (group, `CountMinSketch`) for each group and window."""
 

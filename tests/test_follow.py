@@ -14,6 +14,7 @@ from heavyhitters.pipelines import limits, rollup, top
 from heavyhitters.pipelines.job import Job
 from heavyhitters.pipelines.sources import follow, growing
 from heavyhitters.pipelines.streaming.pump import Pump
+from heavyhitters.summaries.tally import merged
 from tests.support import (
     COMMAND,
     EPOCH,
@@ -166,7 +167,7 @@ class TestFollower:
         """Until the keys are these, and then for long enough to see any that follow."""
 
         def step():
-            table = pump.step(0.05).partial.table
+            table = merged(pump.step(0.05).tables, 100)
             self.keys.update(
                 dict(zip(map(bytes.decode, table.keys.to_list()), table.seen.tolist(), strict=True))
             )

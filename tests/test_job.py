@@ -85,7 +85,7 @@ def test_sessions(seed, write, monkeypatch):
 
 def test_workers_that_pass_on_their_tally_early_lose_nothing(write, monkeypatch):
     rows = events(1, 5000)
-    monkeypatch.setattr("heavyhitters.pipelines.batch.summarise.TALLY_BYTES", 1)
+    monkeypatch.setattr("heavyhitters.pipelines.counting.TALLY_BYTES", 1)
     monkeypatch.setattr("heavyhitters.pipelines.sources.files.BLOCK_BYTES", 9000)
     reports = top(
         write("t.jsonl", json_lines(rows)), key="key", time="time", window="2m", by="group"

@@ -17,7 +17,7 @@ def warm_up() -> None:
     with tempfile.TemporaryDirectory() as folder:
 
         def written(name: str, text: str) -> Path:
-            Path(folder, name).write_text(text)
+            Path(folder, name).write_text(text, "utf-8")
             return Path(folder, name)
 
         for weight in (1, -0.5):
@@ -27,7 +27,7 @@ def warm_up() -> None:
                     window="1m", capacity=1, save=Path(folder, f"{name}{weight}"),
                 )  # fmt: skip
         top(written("a.log", '::1 - - [1/Jan/2026:00:00:00 +0000] "GET / HTTP/1.1" 200 1\n'))
-        top(written("a.txt", "a"), format="words")
+        top(written("a.txt", "é"), format="words")
         CountMinSketch().update(["a"])
 
 

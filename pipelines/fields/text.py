@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 
 from heavyhitters.summaries.index import KeyIndex
 from heavyhitters.summaries.jit import ABSENT, Array, copy_bytes, kernel
-from heavyhitters.summaries.spans import Spans, as_bytes, running_total
+from heavyhitters.summaries.spans import Spans, as_bytes, running_total, short_words
 
 Label: TypeAlias = str | tuple[str | None, ...] | None
 
 # Fields are joined by a zero byte, and a zero within one gets 0xFF after it, which UTF-8 never
 # has. So joined keys stay distinct, and sort field by field.
 _ZERO, _ESCAPED_ZERO = b"\0", b"\0\xff"
+_TOP_BITS = 0x8080808080808080 - 2**64
 _SLOT, _MINUS = 20, ord("-")
 _QUADS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8).ravel()
 
@@ -94,15 +95,28 @@ def not_utf8(column: Spans) -> Array:
     """The rows that are not valid UTF-8."""
     if column.data.max(initial=0) < 128:
         return ABSENT
-    array = column.to_arrow(pa.large_string())
+    rows = np.empty(len(column) + 1, np.int64)
+    rows = rows[: _beyond_ascii(column.data, column.starts, column.ends, rows)]
     try:
-        array.validate(full=True)
+        column[rows].to_arrow(pa.large_string()).validate(full=True)
     except pa.ArrowInvalid:
-        rows = np.flatnonzero(pc.invert(pc.string_is_ascii(array)))
         values, numbers = distinct(column[rows])
         damaged = np.array([value.decode(errors="ignore").encode() != value for value in values])
         return np.asarray(rows[damaged[numbers]])
     return ABSENT
+
+
+@kernel
+def _beyond_ascii(data: Array, starts: Array, ends: Array, rows: Array) -> int:
+    found = 0
+    for row in range(starts.size):
+        bits = 0
+        for at in range(starts[row], ends[row], 16):
+            low, high = short_words(data, at, min(ends[row] - at, 16))
+            bits |= low | high
+        rows[np.uint64(found)] = row
+        found += bits & _TOP_BITS != 0
+    return found
 
 
 def joined(columns: Sequence[Spans]) -> Spans:

@@ -8,14 +8,15 @@ import numpy as np
 
 from heavyhitters.summaries.jit import Array
 from heavyhitters.summaries.table import Table
-from heavyhitters.summaries.tally import Tally, merged
 
-from ..counting import count
+from ..counting import Counting
 from ..fields.select import Books, Columns
 from ..formats.base import Rows
 from ..job import Job
 from ..sources.stream import Delivery
 
+_STEP_BYTES = 32 << 20
+_STEP_REJECTS = 100_000
 _REASONS = (
     "too late for its earliest windows, and counted in the rest",
     "later than --allowed_lateness",
@@ -33,7 +34,8 @@ class Partial(NamedTuple):
 class Step:
     """What one reader made of a moment's rows."""
 
-    partial: Partial
+    clock: int
+    tables: list[Table]
     books: Books
     reader: int | None = None
     so_far: dict[str, int] | None = None
@@ -43,7 +45,8 @@ class Digest:
     """One thread's share of a step."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.tally, self.books = job, Tally(job.counters, job.sketch), Books(job)
+        self.job, self.books = job, Books(job)
+        self.counting, self.tables = Counting(job, job.counters, job.sketch), list[Table]()
 
     def take(self, delivery: Delivery, clock: int | None, now: int) -> Array | None:
         """Gives the rows' times. With no `clock`, each row is judged by when it was sent."""
@@ -60,8 +63,16 @@ class Digest:
             if judged is None:
                 judged = rows.sent() if columns.rows is None else rows.sent()[columns.rows]
             columns = self._in_time(rows, columns, times + job.delay + job.lateness, judged)
-        count(job, self.tally, columns, self.books)
+        self.tables += self.counting.add(columns, self.books)
         return times if times is None or len(times) else None
+
+    def is_full(self) -> bool:
+        held = self.counting.tally.nbytes + sum(table.nbytes for table in self.tables)
+        return held > _STEP_BYTES or len(self.books.rejects) > _STEP_REJECTS
+
+    def finish(self) -> "Digest":
+        self.tables.append(self.counting.flush())
+        return self
 
     def _in_time(self, rows: Rows, columns: Columns, graced: Array, clock: int | Array) -> Columns:
         job, times = self.job, columns.times
@@ -84,5 +95,4 @@ def step_of(job: Job, digests: Sequence[Digest], clock: int) -> Step:
     for digest in digests:
         books.ledger.merge(digest.books.ledger)
         books.rejects += digest.books.rejects
-    table = merged([digest.tally.table() for digest in digests], job.counters, job.sketch)
-    return Step(Partial(clock, table), books)
+    return Step(clock, [table for digest in digests for table in digest.tables], books)

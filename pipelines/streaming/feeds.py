@@ -54,7 +54,7 @@ class LocalFeed(beam.PTransform):
                 yield found  # For each of the engine's retries, or it would take this for the end.
             step, clock = found
             if step.books.ledger.read:
-                yield ElementEvent([TimestampedValue(step, watermark(step.partial.clock))])
+                yield ElementEvent([TimestampedValue(step, watermark(step.clock))])
             yield WatermarkEvent(watermark(clock))
 
     def _read(self, steps: queue.Queue[Any]) -> None:
@@ -142,7 +142,7 @@ class ReadSteps(beam.DoFn):
         _pumps[self.job.run_id, share] = reached, pump
         if tracker.try_claim(reached):
             if step.books.ledger.read:
-                yield TimestampedValue(step, watermark(step.partial.clock))
+                yield TimestampedValue(step, watermark(step.clock))
             estimator.set_watermark(watermark(pump.clock.time))
             tracker.defer_remainder()
 
@@ -172,4 +172,5 @@ class SummariseMessages(beam.DoFn):
         )
         digest.take(Delivery(None, reading, Block(data, job.inputs[0], messages=messages)), None, 0)
         earliest = int(times.min())
-        yield GlobalWindows.windowed_value(step_of(job, [digest], earliest), watermark(earliest))
+        step = step_of(job, [digest.finish()], earliest)
+        yield GlobalWindows.windowed_value(step, watermark(earliest))

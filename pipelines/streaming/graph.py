@@ -1,12 +1,17 @@
 """The pipeline of a stream, from its steps on."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import FixedWindows, SlidingWindows, TimestampedValue
 from apache_beam.utils.timestamp import Duration, Timestamp
+
+from heavyhitters.summaries.jit import Array
+from heavyhitters.summaries.table import Table
+from heavyhitters.summaries.tally import merged
 
 from ..batch.shards import group_shards
 from ..job import Job
@@ -36,7 +41,7 @@ def revise(steps: Any, job: Job, in_process: bool, label: str = "Windows") -> An
     """Steps to revisions."""
     if job.session_gap:
         shards = 1 if in_process or not job.by else _KEYS
-        keyed = steps | "Shard" >> beam.FlatMap(_by_group, shards).with_output_types(_KEYED)
+        keyed = steps | "Shard" >> beam.FlatMap(_by_group, job, shards).with_output_types(_KEYED)
         return keyed | "Sessions" >> beam.ParDo(ReviseSessions(job))
     partials = steps | f"{label}/Stamp" >> beam.FlatMap(_by_slice, job)
     if job.window:
@@ -49,20 +54,28 @@ def revise(steps: Any, job: Job, in_process: bool, label: str = "Windows") -> An
     return keyed | f"{label}/Revise" >> beam.ParDo(ReviseWindow(job))
 
 
-def _by_group(step: Step, shards: int) -> Iterator[tuple[int, Partial]]:
-    clock, table = step.partial
-    for shard, part in split_by(table, group_shards(table, shards)):
-        yield shard, Partial(clock, part)
+def _by_group(step: Step, job: Job, shards: int) -> Iterator[tuple[int, Partial]]:
+    return _partials(step, job, lambda table: group_shards(table, shards))
 
 
 def _by_slice(step: Step, job: Job) -> Iterator[Any]:
-    clock, table = step.partial
-    for start, part in split_by(table, table.slices):
-        yield TimestampedValue(Partial(clock, part), Timestamp(micros=start))
+    for start, partial in _partials(step, job, lambda table: table.slices):
+        yield TimestampedValue(partial, Timestamp(micros=start))
         if job.changes:
-            yield TimestampedValue(
-                Partial(clock, part.negated()), Timestamp(micros=start + job.step)
-            )
+            negated = partial._replace(table=partial.table.negated())
+            yield TimestampedValue(negated, Timestamp(micros=start + job.step))
+
+
+def _partials(
+    step: Step, job: Job, label: Callable[[Table], Array]
+) -> Iterator[tuple[int, Partial]]:
+    """One for each label, so that a step revises a window only once."""
+    parts: defaultdict[int, list[Table]] = defaultdict(list)
+    for table in step.tables:
+        for found, part in split_by(table, label(table)):
+            parts[found].append(part)
+    for found, tables in parts.items():
+        yield found, Partial(step.clock, merged(tables, job.counters, job.sketch))
 
 
 def _by_window(partial: Partial, step: int, window: Any = beam.DoFn.WindowParam) -> Any:

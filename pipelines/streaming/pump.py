@@ -10,7 +10,6 @@ from typing import Any
 
 from heavyhitters.summaries.jit import Array
 
-from ..counting import TALLY_BYTES
 from ..job import Job
 from ..ledger import Ledger
 from ..sources.follow import FollowReader
@@ -73,7 +72,7 @@ class Pump:
 
     def _work(self, deadline: float, heard: list[tuple[int, Hashable, Array, int]]) -> Digest:
         digest = Digest(self.job)
-        while digest.tally.nbytes < TALLY_BYTES // 4 and len(digest.books.rejects) < 100_000:
+        while not digest.is_full():
             with self._lock:
                 if self.reader.ended or time.monotonic() >= deadline:
                     break
@@ -84,7 +83,7 @@ class Pump:
                     # The clock needs only the least time and the last few.
                     ends = times[[times.argmin(), *range(-min(len(times), 32), 0)]]
                     heard.append((order, delivery.lane, ends if len(times) > 32 else times, now))
-        return digest
+        return digest.finish()
 
     def _peek(self, now: int) -> None:
         if self.clock.is_idle(now) and now > self._peeked + _PEEK_MICROS:
