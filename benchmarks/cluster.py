@@ -20,7 +20,7 @@ _MESSAGES = 12_000_000
 
 
 def bare_rate(broker):
-    """With the fetch settings that the product uses, as the defaults are far slower."""
+    """With the product's batch size and fetch settings."""
     settings = {"fetch.queue.backoff.ms": 5, "queued.max.messages.kbytes": 16_384}
     consumer = Consumer(
         {
@@ -31,10 +31,10 @@ def bare_rate(broker):
         }
     )
     consumer.assign([TopicPartition("bench", it, OFFSET_BEGINNING) for it in range(4)])
-    first = count = len(consumer.consume(20_000, 30))
+    first = count = len(consumer.consume(500, 30))
     begun = time.perf_counter()
     while count < _MESSAGES:
-        count += len(consumer.consume(20_000, 0.05))
+        count += len(consumer.consume(500, 0.05))
     rate = (count - first) / (time.perf_counter() - begun)
     consumer.close()
     return rate
@@ -48,16 +48,17 @@ def kafka(folder):
             f'{{"client": "{key}", "status": 200, "bytes": 5120}}' for key in keys.to_pylist()
         )
         broker.send("bench", ((i // 1000 % 4, body, 0) for i, body in enumerate(bodies)))
-        job, rates, bare = (
-            [address, "--format=jsonl", "--key=client", "--window=1m", "--early=100ms"],
-            [],
-            [],
-        )
+        job = [address, "--format=jsonl", "--key=client", "--early=100ms"]
+        jobs = {"JSON, running total": job, "JSON, windows by message time": [*job, "--window=1m"]}
+        rates = {name: [] for name in ("bare", *jobs)}
         for _ in range(3):
-            bare.append(bare_rate(broker))
-            with Live(*job) as live:
-                rates.append(steady_rate(live, _MESSAGES))
-        row("JSON, by message time", max(rates) / 1e6, max(bare) / 1e6, max(rates) / max(bare))
+            rates["bare"].append(bare_rate(broker))
+            for name, flags in jobs.items():
+                with Live(*flags) as live:
+                    rates[name].append(steady_rate(live, _MESSAGES))
+        bare = max(rates["bare"])
+        for name in jobs:
+            row(name, max(rates[name]) / 1e6, bare / 1e6, max(rates[name]) / bare)
 
 
 def flink(folder):

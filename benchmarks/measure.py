@@ -36,6 +36,8 @@ def process(command, repeats=REPEATS, **options):
             assert not status, errors.decode()[-2000:]
             output.seek(0)
             runs.append(Run(seconds, megabytes, output.read()))
+        if seconds > 20:  # Noise matters little in a run this long.
+            break
     return min(runs)
 
 

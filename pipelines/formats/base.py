@@ -128,7 +128,10 @@ def text_rows(
 
     rows = Rows(len(lines), fields, block.source, describe, list(faults))
     if messages := block.messages:
-        rows.sent = lambda: messages.times[messages_of(lines.starts)]
+        one_each = np.array_equal(messages.starts, lines.starts)
+        rows.sent = lambda: (
+            messages.times if one_each else messages.times[messages_of(lines.starts)]
+        )
     return rows
 
 

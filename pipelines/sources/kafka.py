@@ -2,8 +2,11 @@
 
 import re
 import time
-from collections.abc import Hashable, Iterator, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +20,8 @@ from confluent_kafka import (
     TopicPartition,
 )
 
+from heavyhitters.summaries.jit import Array
+
 from ..errors import JobError, UsageError
 from ..formats.base import Block, Messages
 from ..job import Job
@@ -27,7 +32,7 @@ from .stream import POLL_SECONDS, Delivery, Progress, Reader, join_messages
 
 _CONNECT_SECONDS = 10.0
 _DISCOVERY_SECONDS = 5.0
-_BATCH = 20_000
+_BATCH = 500
 
 
 class Topic:
@@ -100,6 +105,16 @@ def _settings_in(path: str | None) -> dict[str, str]:
     return settings
 
 
+@dataclass
+class _Run:
+    """What one poll took from one partition."""
+
+    bodies: list[Any] = field(default_factory=list)
+    millis: list[Array] = field(default_factory=list)
+    offsets: list[Sequence[int]] = field(default_factory=list)
+    at_end: bool = False
+
+
 class KafkaReader(Reader):
     """Reads the partitions whose number leaves `share` when divided by `shares`, new ones too."""
 
@@ -117,19 +132,17 @@ class KafkaReader(Reader):
     def poll(self) -> Sequence[Delivery]:
         if time.monotonic() > self._discovered + _DISCOVERY_SECONDS:
             self._discover()
-        messages = self.topic.consumer.consume(_BATCH, POLL_SECONDS)
+        runs = self._consume(self.topic, POLL_SECONDS)
         if self.topic.last_error:
             watcher_of(self.job).say(f"waiting for Kafka: {self.topic.last_error}", once=True)
             self.topic.last_error = ""
-        deliveries = []
-        for partition, rows, at_end in self._by_partition(messages):
-            if rows:
-                self._offsets[partition] = rows[-1].offset() + 1
-                deliveries.append(self._delivery(partition, rows))
+        for partition, run in runs.items():
+            if run.bodies:
+                self._offsets[partition] = run.offsets[-1][-1] + 1
             in_backlog = self._offsets[partition] < self._backlog.get(partition, 0)
             behind = Progress.BACKLOG if in_backlog else Progress.BEHIND
-            self._progress[partition] = Progress.CAUGHT_UP if at_end else behind
-        return deliveries
+            self._progress[partition] = Progress.CAUGHT_UP if run.at_end else behind
+        return self._deliveries(runs)
 
     def lanes(self) -> dict[Hashable, Progress]:
         return self._progress or {None: Progress.BACKLOG}
@@ -149,9 +162,9 @@ class KafkaReader(Reader):
             TopicPartition(peeker.name, partition, max(low, high - 40))
             for partition, (low, high) in ends.items()
         ])  # fmt: skip
-        messages = peeker.consumer.consume(_BATCH, 0.5)
+        runs = self._consume(peeker, 0.5)
         peeker.consumer.unassign()
-        return [self._delivery(at, rows) for at, rows, _ in self._by_partition(messages) if rows]
+        return self._deliveries(runs)
 
     def close(self) -> None:
         for topic in filter(None, (self.topic, self._peeker)):
@@ -175,19 +188,21 @@ class KafkaReader(Reader):
             self.topic.consumer.incremental_assign(starts)
         self._from_latest, self._others = False, [it for it in partitions if it not in own]
 
-    def _by_partition(self, messages: list[Any]) -> Iterator[tuple[int, list[Any], bool]]:
-        """Each partition's rows, and whether they reach its end."""
-        has_events = any(map(Message.error, messages))
-        if has_events:
-            messages = [it for it in messages if self._is_row_or_end(it)]
-        partitions = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
-        cuts = [0, *(np.flatnonzero(np.diff(partitions)) + 1).tolist(), len(messages)]
-        runs: dict[int, list[Any]] = {}
-        for start, stop in zip(cuts, cuts[1:], strict=False) if messages else ():
-            runs.setdefault(int(partitions[start]), []).extend(messages[start:stop])
-        for partition, run in runs.items():
-            rows = [it for it in run if not it.error()] if has_events else run
-            yield partition, rows, bool(run[-1].error())
+    def _consume(self, topic: Topic, seconds: float) -> dict[int, _Run]:
+        """Takes messages apart a few at a time, while they are still in the cache."""
+        runs: defaultdict[int, _Run] = defaultdict(_Run)
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            messages = topic.consumer.consume(_BATCH, left)
+            has_events = any(map(Message.error, messages))
+            if has_events:
+                messages = [it for it in messages if self._is_row_or_end(it)]
+            for partition, rows in _by_partition(messages):
+                runs[partition].at_end = bool(rows[-1].error())
+                self._take(
+                    runs[partition], [it for it in rows if not it.error()] if has_events else rows
+                )
+        return runs
 
     def _is_row_or_end(self, message: Any) -> bool:
         error = message.error()
@@ -198,19 +213,42 @@ class KafkaReader(Reader):
         self.topic.last_error = error.str()
         return False
 
-    def _delivery(self, partition: int, rows: list[Any]) -> Delivery:
-        bodies: list[Any] = list(map(Message.value, rows))
-        if not all(bodies):
-            bodies = [body or b"" for body in bodies]
-        data, starts = join_messages(self.job, self.reading, bodies)
-        times = starts[:0]
-        if self.job.reach and not self.job.time:
-            stamps = map(itemgetter(1), map(Message.timestamp, rows))
-            times = np.fromiter(stamps, np.int64, len(rows)) * 1000
+    def _take(self, run: _Run, rows: list[Any]) -> None:
+        if rows:
+            offsets = range(rows[0].offset(), rows[-1].offset() + 1)
+            # Compaction and transactions leave gaps.
+            run.offsets.append(
+                offsets if len(offsets) == len(rows) else [it.offset() for it in rows]
+            )
+            run.bodies += map(Message.value, rows)
+            if self.job.reach and not self.job.time:
+                stamps = map(itemgetter(1), map(Message.timestamp, rows))
+                run.millis.append(np.fromiter(stamps, np.int64, len(rows)))
+
+    def _deliveries(self, runs: dict[int, _Run]) -> list[Delivery]:
+        deliveries = []
+        for partition, run in ((partition, run) for partition, run in runs.items() if run.bodies):
+            try:
+                data, starts = join_messages(self.job, self.reading, run.bodies)
+            except TypeError:  # A tombstone has no body.
+                data, starts = join_messages(
+                    self.job, self.reading, [it or b"" for it in run.bodies]
+                )
+            times = np.concatenate([starts[:0], *run.millis]) * 1000
             times[times < 0] = time.time_ns() // 1000  # Old producers send none.
-        messages = Messages(starts, times, partial(_position, partition, rows))
-        return Delivery(partition, self.reading, Block(data, self.job.inputs[0], messages=messages))
+            messages = Messages(starts, times, _positions(partition, run.offsets))
+            block = Block(data, self.job.inputs[0], messages=messages)
+            deliveries.append(Delivery(partition, self.reading, block))
+        return deliveries
 
 
-def _position(partition: int, rows: list[Any], place: int) -> str:
-    return f"partition {partition}, offset {rows[place].offset()}"
+def _by_partition(messages: list[Any]) -> list[tuple[Any, list[Any]]]:
+    partitions = set(map(Message.partition, messages))
+    if len(partitions) == 1:
+        return [(partitions.pop(), messages)]
+    return [(partition, list(some)) for partition, some in groupby(messages, Message.partition)]
+
+
+def _positions(partition: int, offsets: list[Sequence[int]]) -> Callable[[int], str]:
+    flat = cache(lambda: list(chain.from_iterable(offsets)))
+    return lambda place: f"partition {partition}, offset {flat()[place]}"

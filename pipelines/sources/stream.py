@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heavyhitters.summaries.jit import Array
-from heavyhitters.summaries.scan import count_byte
+from heavyhitters.summaries.scan import split
 from heavyhitters.summaries.spans import as_bytes, running_total
 
 from ..formats.base import NEWLINE, Block
@@ -61,9 +61,10 @@ class Reader(ABC):
 def join_messages(job: Job, reading: Reading, bodies: Sequence[bytes]) -> tuple[Array, Array]:
     """Messages as the data of one block, and where each of them starts."""
     if not is_utf8(job):
-        bodies = [body.decode(job.encoding, "replace").encode() for body in bodies]
-    data = as_bytes(b"\n".join(bodies))
-    if count_byte(data, NEWLINE) >= len(bodies):
-        tidy = reading.decoder.one_message
-        data = as_bytes(b"\n".join([tidy(it) if b"\n" in it[:-1] else it for it in bodies]))
+        bodies = [str(body, job.encoding, "replace").encode() for body in bodies]
+    lines = split(as_bytes(b"\n".join(bodies)), NEWLINE)
+    if len(lines) == len(bodies):
+        return lines.data, lines.starts
+    tidy = reading.decoder.one_message
+    data = as_bytes(b"\n".join([tidy(it) if b"\n" in it[:-1] else it for it in bodies]))
     return data, running_total(np.fromiter(map(len, bodies), np.int64, len(bodies)) + 1)[:-1]
