@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, ClassVar, Self
+from itertools import chain, islice
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,15 @@ from .weights import LARGEST, Weight, checked_total, one_weight, plain, total_of
 
 _BUFFER = 8192
 _BATCH = 1 << 16
+_CHECKED_AHEAD = 16  # Batches.
 _ONE = 1
+_SLICEABLE = (list, tuple, np.ndarray, pa.Array, pa.ChunkedArray)
+
+
+class _Batch(NamedTuple):
+    kind: str
+    keys: Spans
+    weights: Array | None
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
@@ -62,22 +70,21 @@ class Summary(ABC):
     def update(self, keys: Iterable[Any], weights: Iterable[Any] | None = None) -> None:
         """Counts an iterable, a NumPy or Arrow array, or a pandas or Polars series.
 
-        A mapping gives keys and their weights. If a key or weight is refused, nothing is counted,
-        except that an iterator keeps the batches of 65,536 before the one at fault.
+        A mapping gives keys and their weights. If a key or weight is refused, nothing is counted.
         """
         if isinstance(keys, Mapping) and weights is None:
             weights = list(keys.values())
             keys = list(keys)
-        for kind, columns, column in _batches(keys, weights):
-            added: Weight = sum(map(len, columns))
-            removed: Weight = 0
-            if column is not None:
-                added, removed = total_of(column.clip(0)), total_of((-column).clip(0))
-            self._admit(kind, added, removed)
-            at = 0
-            for spans in columns:
-                self._absorb(spans, None if column is None else column[at : at + len(spans)])
-                at += len(spans)
+        batches = _batches(keys, weights)
+        checked = list(islice(batches, _CHECKED_AHEAD))
+        if len(checked) < _CHECKED_AHEAD:
+            self._count(checked)
+            return
+        # Too much to check ahead, so it is counted aside until all of it has proved sound.
+        aside = self._blank()
+        for batch in chain(checked, batches):
+            aside._count([batch])
+        self.merge(aside)
 
     @abstractmethod
     def merge(self, other: Self) -> None:
@@ -94,6 +101,20 @@ class Summary(ABC):
 
     @abstractmethod
     def _absorb(self, keys: Spans, weights: Array | None) -> None: ...
+
+    @abstractmethod
+    def _blank(self) -> Self:
+        """An empty summary with the same settings."""
+
+    def _count(self, batches: list[_Batch]) -> None:
+        kind, added, removed = "", cast(Weight, 0), cast(Weight, 0)
+        for batch in batches:
+            kind = common_kind(kind, batch.kind)
+            added += len(batch.keys) if batch.weights is None else total_of(batch.weights.clip(0))
+            removed += 0 if batch.weights is None else total_of((-batch.weights).clip(0))
+        self._admit(kind, added, removed)
+        for batch in batches:
+            self._absorb(batch.keys, batch.weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_bytes, (self.to_bytes(),)
@@ -139,9 +160,9 @@ class Summary(ABC):
     def _asked(self, keys: Iterable[Any]) -> Iterator[Spans]:
         """The bytes of keys that are being looked up."""
         self._flush()
-        for kind, columns, _ in _batches(keys, None):
-            common_kind(self._kind, kind)
-            yield from columns
+        for batch in _batches(keys, None):
+            common_kind(self._kind, batch.kind)
+            yield batch.keys
 
     def _state(self) -> dict[str, Any]:
         self._flush()
@@ -151,19 +172,36 @@ class Summary(ABC):
         self._admit(state["kind"], one_weight(state["added"]), one_weight(state["removed"]))
 
 
-def _batches(keys: Any, weights: Any) -> Iterator[tuple[str, list[Spans], Array | None]]:
-    """Checked columns: all at once for a container, and in bounded batches for an iterator."""
+def _batches(keys: Any, weights: Any) -> Iterator[_Batch]:
     if isinstance(keys, str | bytes):
         raise TypeError("expected a collection of keys, not one key")
-    keys = _as_arrow(keys)
-    if isinstance(keys, list | tuple | np.ndarray | pa.Array | pa.ChunkedArray):
-        yield _columns(keys, weights)
-        return
-    keys, weights = iter(keys), None if weights is None else iter(weights)
-    while batch := list(islice(keys, _BATCH)):
-        yield _columns(batch, None if weights is None else list(islice(weights, len(batch))))
-    if weights is not None and list(islice(weights, 1)):
+    weights = _as_arrow(weights)
+    weights = weights if weights is None or isinstance(weights, _SLICEABLE) else iter(weights)
+    done = 0
+    for some in _slices(_as_arrow(keys)):
+        column = None if weights is None else weight_column(_next(weights, done, len(some)))
+        if column is not None and len(column) < len(some):
+            raise ValueError("there are fewer weights than keys")
+        yield _Batch(*key_column(some), column)
+        done += len(some)
+    if weights is not None and len(_next(weights, done, 1)):
         raise ValueError("there are more weights than keys")
+
+
+def _slices(keys: Any) -> Iterator[Any]:
+    """Of a size that is converted within the cache, which Python objects fill sooner."""
+    for chunk in keys.chunks if isinstance(keys, pa.ChunkedArray) else [keys]:
+        size = _BATCH if isinstance(chunk, np.ndarray | pa.Array) else _BATCH // 4
+        source, done = chunk if isinstance(chunk, _SLICEABLE) else iter(chunk), 0
+        while len(some := _next(source, done, size)):
+            yield some
+            done += size
+
+
+def _next(source: Any, done: int, size: int) -> Any:
+    return (
+        source[done : done + size] if isinstance(source, _SLICEABLE) else list(islice(source, size))
+    )
 
 
 def _as_arrow(values: Any) -> Any:
@@ -173,22 +211,3 @@ def _as_arrow(values: Any) -> Any:
     if hasattr(values, "__arrow_c_stream__") and not isinstance(values, pa.ChunkedArray):
         return pa.chunked_array(values)
     return values
-
-
-def _columns(keys: Any, weights: Any) -> tuple[str, list[Spans], Array | None]:
-    column = None
-    if weights is not None:
-        weights = _as_arrow(weights)
-        indexed = hasattr(weights, "__getitem__")
-        column = weight_column(weights if indexed else list(islice(weights, len(keys) + 1)))
-        if len(column) != len(keys):
-            raise ValueError(f"there are {len(keys):,} keys but {len(column):,} weights")
-    kind, columns = "", []
-    for chunk in keys.chunks if isinstance(keys, pa.ChunkedArray) else [keys]:
-        # Slices this size are converted within the cache, which Python objects fill sooner.
-        size = _BATCH // 4 if isinstance(chunk, list | tuple) else _BATCH
-        for start in range(0, len(chunk), size):
-            found, spans = key_column(chunk[start : start + size])
-            kind = common_kind(kind, found)
-            columns.append(spans)
-    return kind, columns, column

@@ -130,6 +130,9 @@ class CountMinSketch(Summary):
             f"total={self.total})"
         )
 
+    def _blank(self) -> Self:
+        return type(self)(*self.shape)
+
     def _absorb(self, keys: Spans, weights: Array | None) -> None:
         for start in range(0, len(keys), _RUN):
             run = slice(start, start + _RUN)

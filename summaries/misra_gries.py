@@ -95,6 +95,11 @@ class MisraGries(Summary):
     def __repr__(self) -> str:
         return f"MisraGries(capacity={self.capacity}, total={self.total})"
 
+    def _blank(self) -> Self:
+        blank = type(self)(self.capacity)
+        blank._only = self._only
+        return blank
+
     def _absorb(self, keys: Spans, weights: Array | None) -> None:
         only = None if self._only is None else np.flatnonzero(self._only.find(ABSENT, keys) >= 0)
         self._tally.add(keys, weights, only=only)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -157,7 +158,6 @@ def test_a_restarted_stream_saves_each_row_once(write, tmp_path):
 class TestFollower:
     @pytest.fixture(autouse=True)
     def hurry(self, monkeypatch, tmp_path):
-        monkeypatch.setattr(follow, "_SCAN_SECONDS", 0)
         monkeypatch.setattr(follow, "_SETTLE_SECONDS", 0.3)
         monkeypatch.setattr(growing, "_PATIENCE_SECONDS", 0.3)
         self.job = Job((f"{tmp_path}/*",), key=("key",), format="csv", follow=True)
@@ -203,6 +203,23 @@ class TestFollower:
         os.remove(path)
         write("app.csv", "key,n\nb,1\n")
         self.read(pump, {"a": 1, "b": 1})
+
+    def test_a_new_file_that_only_starts_like_an_old_one_is_read_whole(self, write):
+        path = write("log.1", "key,n\na,1\na,1\n")
+        pump = Pump(self.job, 1)
+        self.read(pump, {"a": 2})
+        path.write_text("")
+        self.read(pump, {"a": 2})
+        path = write("log.2", "key,n\n")
+        self.read(pump, {"a": 2})
+        append(path, "b,1\n")
+        self.read(pump, {"a": 2, "b": 1})
+
+    def test_an_empty_file_is_followed_through_a_sudden_rename(self, write):
+        path = write("app.csv", "")
+        pump = Pump(replace(self.job, inputs=(str(path),)), 1)
+        append(path.rename(path.with_suffix(".1")), "key,n\na,1\n")
+        self.read(pump, {"a": 1})
 
     def test_it_resumes_from_its_state(self, write):
         path = write("app.csv", "key,n\na,1\nb,")

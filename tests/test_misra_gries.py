@@ -240,6 +240,14 @@ class TestBothSummaries:
         with pytest.raises(TypeError):
             kind().update(keys)
 
+    @pytest.mark.parametrize("route", [list, iter])
+    def test_a_long_update_is_all_or_nothing(self, kind, route):
+        summary, keys = kind(), ["a"] * 300_000
+        with pytest.raises(TypeError):
+            summary.update(route([*keys, 1]))
+        summary.update(route(keys), route([2] * len(keys)))
+        assert summary.total == self.count(summary, "a") == 600_000
+
     def test_counters_do_not_wrap_or_round(self, kind):
         summary, other = kind(), kind()
         summary.add("a", 3e9)

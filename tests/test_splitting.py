@@ -178,6 +178,7 @@ def test_folders_globs_and_files_with_their_own_column_order(write, tmp_path):
     for name in ("in/_SUCCESS", "in/.hidden.csv", "in/_tmp/c.csv"):
         write(name, "key,n\na,100\n")
     write("in/empty.csv", "")
+    (tmp_path / "in/latest.csv").symlink_to("a.csv")
     assert top(tmp_path / "in", key="key", weight="n")[0]["total"] == 15
     assert (
         top(f"{tmp_path}/in/*.csv", tmp_path / "in/a.csv", key="key", weight="n")[0]["total"] == 1

@@ -161,6 +161,13 @@ class TestClock:
     def test_a_backlog_may_be_in_any_order(self):
         assert self.after((0, {0: [500, 7, 900, 901]}), backlog=[0]) == 7
 
+    def test_a_sparse_live_stream_needs_no_second_row(self):
+        assert self.after((0, {0: [1, 2]}), (900, {0: [902]})) == 902
+        assert self.after((0, {0: [1, 2, 10**7]}), (30, {})) == 10**7 + 30
+
+    def test_a_backlog_advances_though_its_lanes_take_turns(self):
+        assert self.after((0, {0: [5, 6], 1: []}), (1, {1: [8, 9]}), backlog=[0, 1]) == 5
+
     def test_a_silent_lane_holds_it_only_for_a_while(self):
         rounds = [(0, {0: [], 1: [1, 2]}), (9, {1: [500, 501]}), (11, {1: [502]})]
         assert self.after(*rounds[:2]) is None

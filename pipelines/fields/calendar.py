@@ -14,7 +14,7 @@ ZONED, LOCAL, EMPTY, BAD, UNORDERED, COMPACT = range(6)
 DAY_FIRST, MONTH_FIRST = 1, 2
 EXCEL = -1  # As a unit: days since 1899-12-30.
 
-_SPACE, _COLON, _DOT, _COMMA, _PLUS, _MINUS, _SLASH, _BRACKET = b" :.,+-/["
+_SPACE, _COLON, _DOT, _COMMA, _PLUS, _MINUS, _SLASH, _OPEN, _CLOSE = b" :.,+-/[]"
 _LOWER_A, _LOWER_Z = b"az"
 
 
@@ -95,7 +95,7 @@ def _date(data: Array, at: int, end: int, order: int) -> tuple[int, int, int]:
             else:
                 first = value
             parts += 1
-        elif byte in (_SPACE, _BRACKET) or _COMMA <= byte <= _SLASH:
+        elif byte in (_SPACE, _OPEN) or _COMMA <= byte <= _SLASH:
             at += 1
         else:
             word, at = _word(data, at, end)
@@ -148,7 +148,7 @@ def _time_of_day(data: Array, at: int, end: int) -> tuple[int, int]:
             return BAD, 0
         code, shift = ZONED, hours * 60 + minutes
         minute += shift if sign == _MINUS else -shift
-    while _peek(data, at, end) in (_SPACE, _BRACKET + 2):
+    while _peek(data, at, end) in (_SPACE, _CLOSE):
         at += 1
     return code if at == end else BAD, hour * HOUR + minute * MINUTE + second * SECOND + micros
 

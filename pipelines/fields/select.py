@@ -65,6 +65,8 @@ class Books:
     def turn_away(self, rows: Rows, places: Array, reasons: Sequence[str], which: Array) -> None:
         """Records rows, in order, each with the reason that `which` picks."""
         shown = SHOWN - len(self.ledger.examples)
+        if not shown and not self._keeps_all:
+            return
         described = rows.describe(places if self._keeps_all else places[:shown])
         rejects = [
             Reject(rows.source, position, reasons[reason], text)

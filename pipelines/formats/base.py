@@ -65,7 +65,6 @@ class TextDecoder(ABC):
     """Decodes the blocks of one file, given its first bytes. Safe to share between threads."""
 
     body = 0  # Where the rows start.
-    has_header = False
     known: Sequence[str] = ()  # The names of all fields, where the format declares them.
     suggests_decimal_comma = False
 

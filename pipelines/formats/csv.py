@@ -37,8 +37,6 @@ _REASONS = {
 
 
 class Decoder(TextDecoder):
-    has_header = True
-
     def __init__(self, job: Job, wanted: Sequence[str], source: str, head: bytes) -> None:
         super().__init__(job, wanted, source, head)
         header = find_header(job, wanted, source, head)

@@ -16,8 +16,7 @@ from ..errors import UsageError
 from ..fields.text import rewritten
 from ..job import Job
 from .base import BACKSLASH, QUOTE, SPACE, Block, Fault, Rows, TextDecoder, faults_of, text_rows
-from .lines import lines_of, skip_spaces
-from .log import closing_quote
+from .lines import closing_quote, lines_of, skip_spaces
 
 _OBJECT, _ARRAY, _COLON, _COMMA, _DOT, _MINUS, _ZERO, _NINE = b"{[:,.-09"
 _OBJECT_END, _ARRAY_END = b"}]"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from heavyhitters.summaries.jit import Array, byte_at, inline, kernel
-from heavyhitters.summaries.scan import split
+from heavyhitters.summaries.scan import find_either, split
 from heavyhitters.summaries.spans import Spans
 
 from ..job import Job
 from ..names import place_of
-from .base import NEWLINE, RETURN, SPACE, Block, Rows, TextDecoder, text_rows
+from .base import BACKSLASH, NEWLINE, QUOTE, RETURN, SPACE, Block, Rows, TextDecoder, text_rows
 
 _TAB = 9
 
@@ -47,6 +47,16 @@ def skip_spaces(data: Array, at: int, end: int) -> int:
     while at < end and is_space(byte_at(data, at)):
         at += 1
     return at
+
+
+@inline
+def closing_quote(data: Array, at: int, end: int) -> int:
+    """The next quote that has no backslash before it, or `end`."""
+    while True:
+        at = find_either(data, at, end, QUOTE, BACKSLASH)
+        if at == end or byte_at(data, at) == QUOTE:
+            return at
+        at += 2
 
 
 @kernel

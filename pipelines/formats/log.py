@@ -8,13 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from heavyhitters.summaries.jit import Array, byte_at, inline, kernel
-from heavyhitters.summaries.scan import find, find_either
+from heavyhitters.summaries.scan import find
 from heavyhitters.summaries.spans import Spans
 
 from ..job import Job
 from ..names import place_of
 from .base import (
-    BACKSLASH,
     QUOTE,
     SPACE,
     Block,
@@ -23,7 +22,7 @@ from .base import (
     faults_of,
     text_rows,
 )
-from .lines import lines_of
+from .lines import closing_quote, lines_of
 
 FIELDS = (
     "client", "user", "time", "method", "path", "query", "protocol", "status", "bytes",
@@ -57,16 +56,6 @@ class Decoder(TextDecoder):
             name: Spans(block.data, *found[self.slots[at]]) for name, at in self.places.items()
         }
         return text_rows(block, lines, fields, faults_of(codes, _REASONS))
-
-
-@inline
-def closing_quote(data: Array, at: int, end: int) -> int:
-    """The next quote that has no backslash before it, or `end`."""
-    while True:
-        at = find_either(data, at, end, QUOTE, BACKSLASH)
-        if at == end or byte_at(data, at) == QUOTE:
-            return at
-        at += 2
 
 
 @inline

@@ -19,7 +19,7 @@ from ..job import Job
 from ..reading import file_decoder, format_for, is_binary
 from ..storage import open_file
 from .compression import MAGIC_BYTES, compression_of, decompressed
-from .listing import File, Piece
+from .listing import PACKED, File, Piece
 from .text import BLOCK_BYTES, HEAD_BYTES, TOO_LONG, Cutter, is_utf8, transcoder
 
 _LOOK_BACK = 1 << 12
@@ -42,7 +42,7 @@ def read_piece(
                 yield selector, rows
             advance(piece.stop - piece.start)
             return
-        if not packed and name.endswith((".gz", ".bz2", ".xz", ".zst")) and len(head) < MAGIC_BYTES:
+        if not packed and name.endswith(PACKED) and len(head) < MAGIC_BYTES:
             raise JobError(f"{name} is damaged or cut short")
         if (
             size

@@ -13,13 +13,13 @@ from ..formats import base_name
 from ..job import Job
 from .compression import MAGIC_BYTES, compression_of, decompressed
 from .growing import GrowingText
-from .listing import File, matching
+from .listing import PACKED, File, matching
 from .stream import POLL_SECONDS, Delivery, Progress, Reader
 from .text import BLOCK_BYTES, transcoder
 
 _Identity: TypeAlias = tuple[int, int]
 _MARK = 1024  # Bytes compared to tell that a file is still the one that was read.
-_SCAN_SECONDS = 0.25
+_SCAN_SHARE = 0.05  # Of the reader's time, at most, goes to looking for new files.
 _SETTLE_SECONDS = 2.0  # A copy or an archive is read once nothing has written to it for this long.
 _LINGER_SECONDS = 30.0  # A server goes on writing to a renamed log until it is told to reopen it.
 
@@ -109,7 +109,7 @@ class FollowReader(Reader):
         self._files: dict[_Identity, _Followed] = {}
         self._pasts: deque[_Past] = deque(maxlen=1000)
         self._turns: deque[_Followed] = deque()
-        self._scanned = 0.0
+        self._next_scan = 0.0
         self._scan(at_start=True)
         for identity, past in (position or {}).items():
             if identity in self._files and self._files[identity].unread.startswith(past.head):
@@ -119,7 +119,7 @@ class FollowReader(Reader):
 
     def poll(self) -> Sequence[Delivery]:
         deliveries: list[Delivery] = []
-        if time.monotonic() > self._scanned + _SCAN_SECONDS:
+        if time.monotonic() > self._next_scan:
             deliveries += self._scan(at_start=False)
         self._turns = self._turns or deque(self._files.values())
         while self._turns and not deliveries:
@@ -145,12 +145,14 @@ class FollowReader(Reader):
             followed.file.close()
 
     def _scan(self, at_start: bool) -> list[Delivery]:
-        self._scanned, listed = time.monotonic(), {}
-        for file in (it for name in self.job.inputs for it in matching(name) if it.size):
+        now, listed = time.monotonic(), set()
+        for file in (
+            it for name in self.job.inputs for it in matching(name) if it.size is not None
+        ):
             try:
                 status = os.stat(file.path)
                 identity = status.st_dev, status.st_ino
-                listed[identity] = file
+                listed.add(identity)
                 if identity not in self._files:
                     self._adopt(file, identity, at_start, time.time() - status.st_mtime)
             except FileNotFoundError:
@@ -162,29 +164,36 @@ class FollowReader(Reader):
             status = os.fstat(followed.file.fileno())
             linger = _LINGER_SECONDS if status.st_nlink else _SETTLE_SECONDS
             done = followed.archive or followed.offset >= status.st_size
-            gone = identity not in listed and (status.st_size or not status.st_nlink)
-            if gone and done and not followed.waiting and self._scanned > followed.active + linger:
+            followed.active = now if identity in listed else followed.active
+            if done and not followed.waiting and now > followed.active + linger:
                 deliveries += followed.text.finish()
                 self._pasts.append(followed.past)
                 self._files.pop(identity).file.close()
                 self._turns.clear()
+        self._next_scan = now + (time.monotonic() - now) / _SCAN_SHARE
         return deliveries
 
     def _adopt(self, file: File, identity: _Identity, at_start: bool, age: float) -> None:
+        # An empty file may be about to become a copy or an archive, unless it was named itself.
+        if not file.size and (file.name not in self.job.inputs or file.name.endswith(PACKED)):
+            return
         with open(file.path, "rb") as opened:
             if compression_of(opened.read(MAGIC_BYTES)) and not at_start and age < _SETTLE_SECONDS:
                 return
         new = _Followed(self.job, file, identity, backlog=at_start)
 
-        def is_copy_of(past: _Past) -> bool:
+        def may_be_copy_of(past: _Past) -> bool:
             family = file.path != past.path and base_name(file.path) == base_name(past.path)
             shared = min(len(new.unread), len(past.head))
             return bool(family and shared and new.unread[:shared] == past.head[:shared])
 
         # While its original is still being read, a copy waits to learn how far that gets.
-        originals = [it for it in self._files.values() if is_copy_of(it.past)]
-        if not at_start and originals and (age < _SETTLE_SECONDS or new.archive):
+        has_original = any(may_be_copy_of(it.past) for it in self._files.values())
+        if not at_start and has_original and (age < _SETTLE_SECONDS or new.archive):
             new.file.close()
             return
-        new.skip_to = max((past.offset for past in self._pasts if is_copy_of(past)), default=0)
+        for past in list(self._pasts):
+            if may_be_copy_of(past) and new.unread.startswith(past.head):
+                new.skip_to = past.offset if new.archive else min(past.offset, file.size or 0)
+                self._pasts.remove(past)
         self._files[identity] = new

@@ -13,7 +13,7 @@ from apache_beam.io.filesystems import FileSystems
 from ..errors import JobError
 from ..storage import is_local
 
-_PACKED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+PACKED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 _PACKED_COST = 10  # How much more work a compressed byte is.
 _FILE_COST = 1 << 18
 _LEAST_TASK = 1 << 19
@@ -42,7 +42,9 @@ def list_files(inputs: Sequence[str]) -> list[File]:
                 f"{pattern}: {'the folder holds no files' if folder else 'no such file'}"
             )
         for file in found:
-            files.setdefault(file.path, file)
+            files.setdefault(
+                os.path.realpath(file.path) if is_local(file.path) else file.path, file
+            )
     return list(files.values())
 
 
@@ -99,7 +101,7 @@ def plan(files: Sequence[File], count: int, most_bytes: float) -> list[list[Piec
     tasks: list[list[Piece]] = [[]]
     room = share
     for file in files:
-        start, size, whole = 0, file.size or 0, not file.size or file.path.endswith(_PACKED)
+        start, size, whole = 0, file.size or 0, not file.size or file.path.endswith(PACKED)
         while True:
             if room <= 0 or (whole and tasks[-1] and 2 * room < _cost(file)):
                 tasks.append([])
@@ -113,4 +115,4 @@ def plan(files: Sequence[File], count: int, most_bytes: float) -> list[list[Piec
 
 
 def _cost(file: File) -> int:
-    return (file.size or 0) * (_PACKED_COST if file.path.endswith(_PACKED) else 1) + _FILE_COST
+    return (file.size or 0) * (_PACKED_COST if file.path.endswith(PACKED) else 1) + _FILE_COST

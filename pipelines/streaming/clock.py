@@ -22,7 +22,9 @@ class _Lane:
     heard: int  # By the wall clock, when its last rows came.
     recent: list[int] = field(default_factory=list)
     believed: int = NEVER
-    lowest: int | None = None  # Since the clock last advanced.
+    believed_at: int = NEVER
+    lowest: int = NEVER  # Of its rows in the latest step that had any.
+    lowest_step: int = -1
 
 
 class Clock:
@@ -32,6 +34,7 @@ class Clock:
         self.time = NEVER
         self._lanes: dict[Hashable, _Lane] = {}
         self._heard = self._woke = NEVER
+        self._steps = 0
         self._idle = job.idle_timeout
         self._drift = job.reach + job.delay
         # How far ahead one row is believed alone.
@@ -49,41 +52,48 @@ class Clock:
         if own or tail != lane.recent:
             lane.heard, lane.recent = now, (lane.recent * own + tail)[-_RECENT:]
         lowest = int(times.min())
-        lane.lowest = lowest if lane.lowest is None else min(lane.lowest, lowest)
+        lane.lowest = min(lane.lowest, lowest) if lane.lowest_step == self._steps else lowest
+        lane.lowest_step = self._steps
         self._believe(lane, now)
 
     def advance(self, progress: Mapping[Hashable, Progress], now: int) -> None:
         holding, resting = [], [NEVER]
         for name in {*progress, *self._lanes}:
             lane, state = self._lanes.get(name) or _Lane(NEVER), progress.get(name)
-            if len(lane.recent) == 1 and lane.recent[0] <= now and self.is_idle(now):
-                lane.believed = lane.recent[0]  # There is no other row to judge it by.
             if state is Progress.BACKLOG:
                 # Stored rows may be in any order, so stay behind all that were just read.
-                holding.append(NEVER if lane.lowest is None else min(lane.believed, lane.lowest))
+                holding.append(min(lane.believed, lane.lowest))
             elif state is Progress.BEHIND:
                 holding.append(lane.believed)
             else:
-                # Time passes in a silent lane, but only enough to close its open windows. So
-                # rows that come after an outage are not too late.
-                drifted = (
-                    lane.believed + min(now - lane.heard, self._drift)
-                    if lane.believed > NEVER
-                    else NEVER
-                )
                 awake = state and now < max(lane.heard, self._woke) + self._idle
-                (holding if awake else resting).append(drifted)
+                (holding if awake else resting).append(self._in_silence(lane, now))
                 if state is None and now > lane.heard + self._drift + self._idle:
                     del self._lanes[name]
-            lane.lowest = None
         self.time = max(self.time, min(holding) if holding else max(resting))
+        self._steps += 1
+
+    def _in_silence(self, lane: _Lane, now: int) -> int:
+        """Time passes only enough to close open windows, so rows after an outage still count."""
+        if lane.recent and now >= lane.heard + self._idle:
+            # No row has come to confirm the last one, so the wall clock may.
+            last = lane.recent[-1]
+            if abs(last - lane.heard) <= self._leap or (len(lane.recent) == 1 and last <= now):
+                lane.believed = max(lane.believed, last)
+        if lane.believed == NEVER:
+            return NEVER
+        return lane.believed + min(now - lane.heard, self._drift)
 
     def _believe(self, lane: _Lane, now: int) -> None:
         """A great jump takes two rows in a row, and one into the future takes all recent rows."""
-        pairs = [min(pair) for pair in pairwise(lane.recent)]
+        pairs, before = [min(pair) for pair in pairwise(lane.recent)], lane.believed
         agreed = [it for it in pairs if it <= now] + ([min(pairs)] if pairs else [])
         agreed += [it for it in lane.recent if not pairs and abs(it - now) <= self._leap]
-        floor = lane.believed = max(lane.believed, *agreed, NEVER)
-        for time in sorted(it for it in lane.recent if it > floor):
-            if time <= lane.believed + self._leap:
+        lane.believed = max(before, *agreed, NEVER)
+        # A row that is ahead only by the time that has passed is no jump.
+        expected = NEVER if before == NEVER else before + now - lane.believed_at
+        for time in sorted(lane.recent):
+            if lane.believed < time <= max(lane.believed, expected) + self._leap:
                 lane.believed = time
+        if lane.believed > before:
+            lane.believed_at = now
