@@ -17,7 +17,7 @@ def main():
         for it, goal in zip(ratios, goals, strict=True)
     ]
     bars = axes.barh(names, [it - 1 for it in ratios], left=1, color=colours)
-    axes.bar_label(bars, [f"{it:.1f}x" for it in ratios], padding=4, fontsize=8)
+    axes.bar_label(bars, [f"{it:.2g}x" for it in ratios], padding=4, fontsize=8)
     axes.scatter(
         [it or 1 for it in goals], names, marker="|", color="black", zorder=3, label="goal"
     )

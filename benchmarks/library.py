@@ -110,7 +110,7 @@ def count_and_top():
     return beam.combiners.Count.PerElement() | top | beam.Map(lambda best: [key for key, _ in best])
 
 
-def compare(name, goal, calls, ids, kind, repeats=4):
+def compare(name, goal, calls, ids, kind, repeats=3):
     counts, cells = np.bincount(ids, minlength=UNIVERSE), []
     timed = in_turn(calls, repeats)
     for tool, (seconds, answer) in timed.items():
