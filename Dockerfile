@@ -5,7 +5,6 @@ ARG PYTHON_VERSION=3.11
 ARG LAUNCHER_IMAGE=gcr.io/dataflow-templates-base/python311-template-launcher-base:latest
 
 FROM apache/beam_python${PYTHON_VERSION}_sdk:${BEAM_VERSION} AS beam
-# hadolint ignore=DL3006
 FROM ${LAUNCHER_IMAGE} AS launcher
 
 FROM python:${PYTHON_VERSION}-slim

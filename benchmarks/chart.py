@@ -27,5 +27,5 @@ def main():
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.spines[["top", "right"]].set_visible(False)
     axes.margins(y=0.01)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="lower left")
     figure.savefig(ROOT / "docs/speed.png", dpi=100)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -95,8 +96,11 @@ def last_revisions(reports):
 
 
 def reports_in(folder):
-    files = Path(folder).glob("*.jsonl")
-    return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
+    reports = []
+    for path in Path(folder).glob("*.jsonl"):
+        with suppress(FileNotFoundError):  # A running job removes stale revisions.
+            reports += map(json.loads, path.read_bytes().splitlines())
+    return reports
 
 
 def events(seed, rows, keys=200, seconds=600, signed=False):

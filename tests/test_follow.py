@@ -43,7 +43,7 @@ def test_a_followed_file_across_rotations_matches_the_batch_job(write, tmp_path)
     write("live/app.jsonl", first[:-30])
     with Live(path, "--follow", *JOB, "--by=group", "--early=100ms") as live:
         live.wait_for(lambda: live.counted() == 2999)
-        assert any(report["timing"] == "on_time" for report in live.reports)
+        live.wait_for(lambda: any(report["timing"] == "on_time" for report in live.reports))
         append(path.rename(path.with_suffix(".1")), first[-30:])
         append(path, second)
         live.wait_for(lambda: live.counted() == 6000)

@@ -202,7 +202,11 @@ class Flink(Processes):
             f"--artifacts-dir={self.folder / 'artifacts'}",
         ]
         self.spawn("jobserver", [*self.java, f"{JARS}/flink/*", *server], self.job_port)
-        wait_until(lambda: listens(self.rest) and self.ask("overview")["slots-total"] == 2, 120)
+        wait_until(lambda: self._slots() == 2, 180)
+
+    def _slots(self):
+        with suppress(OSError):  # It listens before it can answer.
+            return self.ask("overview")["slots-total"]
 
     def add_task_manager(self, name):
         self._flink(name, "taskexecutor.TaskManagerRunner", f"-Dtaskmanager.resource-id={name}")

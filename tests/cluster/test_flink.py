@@ -16,6 +16,11 @@ from tests.support import (
 from .test_kafka import JOB, spread
 
 
+def busy_task_managers(flink, job, step):
+    """Flink's metrics lag, so this is worth asking more than once."""
+    return sum(map(bool, flink.received_by_task_manager(job, step).values()))
+
+
 def test_a_windowed_batch_job_keeps_the_promise_on_both_task_managers(flink, tmp_path):
     rows = events(1, 60_000, keys=5000, signed=True)
     (data := tmp_path / "data").mkdir()
@@ -31,8 +36,7 @@ def test_a_windowed_batch_job_keeps_the_promise_on_both_task_managers(flink, tmp
     reports = list(map(json.loads, output.read_text().splitlines()))
     check_reports(reports, recount(rows, weight=True, by=True, window=60), n=10)
     assert all(report["exact"] for report in reports)
-    received = flink.received_by_task_manager("batch", "Summarise")
-    assert len([count for count in received.values() if count]) == 2
+    wait_until(lambda: busy_task_managers(flink, "batch", "Summarise") == 2)
 
     done = command("rollup", saved, "--report=jsonl", *flink.flags)
     assert done.returncode == 0, done.stderr
@@ -51,13 +55,19 @@ def test_a_stream_survives_a_killed_task_manager_and_a_savepoint(flink, kafka, t
     def counted():
         return sum(report["total"] for report in last_revisions(reports_in(output)))
 
+    def closed_windows():
+        return {it["window_start"] for it in reports_in(output) if it["timing"] != "early"}
+
+    def counts():
+        return [json.loads(path.read_text()) for path in (output / "_counts").glob("*.json")]
+
     with Live(*flags, "--job_name=before") as live:
         send(0, 20_000)
         live.wait_for(lambda: counted() == 20_000, 240)
-        live.wait_for(lambda: any(it["timing"] == "on_time" for it in reports_in(output)))
+        live.wait_for(closed_windows)
         checkpoints = flink.checkpoints("before")["completed"]
         live.wait_for(lambda: flink.checkpoints("before")["completed"] > checkpoints)
-        assert all(flink.received_by_task_manager("before", "Revise").values())
+        wait_until(lambda: busy_task_managers(flink, "before", "Revise") == 2)
 
         send(20_000, 30_000)  # After the checkpoint, so these are read twice.
         live.wait_for(lambda: counted() > 20_000)
@@ -72,11 +82,10 @@ def test_a_stream_survives_a_killed_task_manager_and_a_savepoint(flink, kafka, t
     send(60_000, 80_000)
     with Live(*flags, "--job_name=after", f"--savepoint_path={savepoint}") as live:
         live.wait_for(lambda: counted() == 80_000, 240)
-        wait_until(lambda: sum(it["timing"] == "on_time" for it in reports_in(output)) >= 39, 120)
+        live.wait_for(lambda: len(closed_windows()) >= 39, 120)
+        live.wait_for(lambda: sum(it["read"] for it in counts()) == 80_000)
     check_reports(last_revisions(reports_in(output)), recount(rows, window=60), n=10)
-    counts = [json.loads(path.read_text()) for path in (output / "_counts").glob("*.json")]
-    assert sum(it["read"] for it in counts) == 80_000
-    assert sum(it["late"] for it in counts) == 0
+    assert sum(it["late"] for it in counts()) == 0
 
 
 def test_sessions_stream_as_they_count_in_batch(flink, kafka, tmp_path):

@@ -18,7 +18,7 @@ def test_four_partitions_across_a_broker_restart_match_the_batch_job(kafka, tmp_
     kafka.send("restart", spread(rows[:20_000], 4))
     with Live(address, *JOB, "--early=200ms") as live:
         live.wait_for(lambda: live.counted() == 20_000)
-        assert any(report["timing"] == "on_time" for report in live.reports)
+        live.wait_for(lambda: any(report["timing"] == "on_time" for report in live.reports))
         kafka.restart()
         kafka.send("restart", spread(rows[20_000:], 4))
         live.wait_for(lambda: live.counted() == 40_000)
