@@ -40,7 +40,6 @@ def launch(
     command: str, job: Job, beam_arguments: Sequence[str], watcher: Watcher, style: Style
 ) -> Iterator[Outcome]:
     """The outcome's report lasts as long as the context."""
-    job.check()
     target = Target.of(tuple(beam_arguments))
     target.check(job)
     FileSystems.set_options(PipelineOptions(list(beam_arguments)))  # Such as S3's endpoint.

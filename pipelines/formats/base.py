@@ -134,6 +134,13 @@ def text_rows(
     return rows
 
 
+def slots_for(places: Iterable[int], fields: int) -> Array:
+    """For each of a format's fields, where a kernel stores it, or -1 if the job does not use it."""
+    used, slots = sorted(set(places)), np.full(fields, -1)
+    slots[used] = range(len(used))
+    return slots
+
+
 def faults_of(codes: Array, reasons: dict[int, str], fatal: int | None = None) -> list[Fault]:
     """The faults behind a kernel's code for each row, in which 0 is none."""
     if not codes.any():

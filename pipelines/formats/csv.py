@@ -24,6 +24,7 @@ from .base import (
     Rows,
     TextDecoder,
     faults_of,
+    slots_for,
     text_rows,
 )
 from .csv_header import find_header
@@ -43,9 +44,7 @@ class Decoder(TextDecoder):
         self.known, self.body = header.names, header.end
         self.suggests_decimal_comma = header.delimiter == ";"
         self.places = {name: place_of(name, header.names, source) for name in wanted}
-        used = sorted(set(self.places.values()))
-        self.slots = np.full(len(header.names), -1)
-        self.slots[used] = range(len(used))
+        self.slots = slots_for(self.places.values(), len(header.names))
         self.header = as_bytes(header.line if len(header.names) > 1 else b"")
         self.quotes = not job.no_quotes
         self.dialect = ord(header.delimiter), header.padded

@@ -20,6 +20,7 @@ from .base import (
     Rows,
     TextDecoder,
     faults_of,
+    slots_for,
     text_rows,
 )
 from .lines import closing_quote, lines_of
@@ -42,10 +43,8 @@ class Decoder(TextDecoder):
     def __init__(self, job: Job, wanted: Sequence[str], source: str, head: bytes) -> None:
         super().__init__(job, wanted, source, head)
         self.places = {name: place_of(name, FIELDS, source) for name in wanted}
-        used = sorted(set(self.places.values()))
-        self.slots = np.full(len(FIELDS), -1)
-        self.slots[used] = range(len(used))
-        self.last = max(used, default=0)
+        self.slots = slots_for(self.places.values(), len(FIELDS))
+        self.last = max(self.places.values(), default=0)
 
     def decode(self, block: Block) -> Rows:
         lines = lines_of(block.data)

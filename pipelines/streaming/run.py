@@ -13,7 +13,7 @@ from ..local import Watcher
 from ..reading import text_reading
 from ..runners import Target
 from ..sources.listing import matching
-from ..storage import is_local
+from ..storage import exists, is_local
 from ..units import SECOND
 from . import graph
 from .feeds import LocalFeed, ReadSteps, SummariseMessages
@@ -48,7 +48,7 @@ def _check_source(job: Job, watcher: Watcher) -> int:
         if not is_local(name):
             raise UsageError(f"--follow reads local or mounted files, not {name}")
         if not matching(name):
-            if not re.search(r"[*?[]", name) and not beam.io.filesystems.FileSystems.exists(name):
+            if not re.search(r"[*?[]", name) and not exists(name):
                 raise JobError(f"{name}: no such file")
             watcher.say(f"waiting for files in {name}")
     return 1
