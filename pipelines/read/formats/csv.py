@@ -4,6 +4,7 @@ A quote opens a field only at its start, and is ordinary text anywhere else.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -27,6 +28,9 @@ from heavyhitters.summaries.columns.strings import Strings, as_bytes, same_bytes
 from .base import TextDecoder, faults_of, text_rows
 from .csv_header import find_header, table_rows
 from .slots import Slots
+
+_Table: TypeAlias = tuple[bool, bool, Array, Array]
+_Found: TypeAlias = tuple[Array, Array, Array, Array]
 
 _HASH = ord("#")
 _EXTRA, _UNCLOSED, _BACKSLASHED = 1, 2, 3
@@ -56,19 +60,8 @@ class Decoder(TextDecoder):
         lines = np.empty((2, most), np.int64)
         found = np.empty((self.slots.numbers.max() + 1, 2, most), np.int64)
         codes, escapes = np.empty((2, most), np.uint8)
-        size = _scan(
-            block.data,
-            *self.dialect,
-            self.quotes,
-            self.trailing,
-            self.commented,
-            as_bytes(self.header),
-            self.slots.numbers,
-            lines,
-            found,
-            codes,
-            escapes,
-        )
+        table = self.trailing, self.commented, as_bytes(self.header), self.slots.numbers
+        size = _scan(block.data, *self.dialect, self.quotes, table, (lines, found, codes, escapes))
         fields = {}
         for name, column in self.slots.fields(block.data, found[:, :, :size]).items():
             # A field with doubled quotes is marked by its ends being exchanged.
@@ -169,19 +162,20 @@ def _find_open(data: Array, starts: Array, delimiter: int, padded: bool, is_open
 
 @kernel
 def _scan(
-    data: Array,
-    delimiter: int,
-    padded: bool,
-    quotes: bool,
-    trailing: bool,
-    commented: bool,
-    header: Array,
-    slots: Array,
-    lines: Array,
-    found: Array,
-    codes: Array,
-    escapes: Array,
+    data: Array, delimiter: int, padded: bool, quotes: bool, table: _Table, into: _Found
 ) -> int:
+    if padded or (quotes and find(data, 0, data.size, QUOTE) < data.size):
+        return _rows(data, delimiter, padded, quotes, table, into)
+    # With constants, the compiler leaves out two fifths of the work.
+    return _rows(data, delimiter, False, False, table, into)
+
+
+@inline
+def _rows(
+    data: Array, delimiter: int, padded: bool, quotes: bool, table: _Table, into: _Found
+) -> int:
+    trailing, commented, header, slots = table
+    lines, found, codes, escapes = into
     size = data.size
     at = base = rows = 0
     bits = matches(data, base, delimiter) | matches(data, base, NEWLINE)  # Separators ahead.
