@@ -40,6 +40,7 @@ _REFERER = 9
 REQUEST_PARTS = FIELDS[_METHOD : _PROTOCOL + 1]
 _DASH, _OPEN, _CLOSE, _QUESTION, _COMMA, _DOT, _COLON, _SLASH, _BAR, _A, _F = b"-[]?,.:/|af"
 _ANONYMOUS, _SIX_BYTES = int.from_bytes(b" - - [", "little"), (1 << 48) - 1
+_NO_IDENT, _THREE_BYTES = int.from_bytes(b" - ", "little"), (1 << 24) - 1
 _FOREIGN, _CUT = 1, 2
 _REASONS = {
     _FOREIGN: "not in the common or combined log format (see --format, --log_format and --pattern)",
@@ -167,6 +168,11 @@ def _head(data: Array, at: int, end: int, slots: Array, found: Array, row: int) 
     opening = _time_start(data, at, end)
     if opening in (at, end) or byte_at(data, opening - 1) != SPACE:
         return end
+    has_no_ident = at < after < opening - 4 and word_at(data, after) & _THREE_BYTES == _NO_IDENT
+    if has_no_ident and find_either(data, after + 3, end, SPACE, _OPEN) == opening - 1:
+        put(data, found, slots[_CLIENT], row, at, after)  # Three words leave no doubt.
+        put(data, found, slots[_USER], row, after + 3, opening - 1)
+        return opening
     client, after = _client(data, at, opening - 1)
     # Another time after the client means that a line was cut off, and the next runs into it.
     bracket = find(data, after, opening, _OPEN)
