@@ -18,6 +18,7 @@ from heavyhitters.pipelines.plan.command import Plan
 from heavyhitters.pipelines.plan.errors import JobError
 from heavyhitters.pipelines.plan.units import SECOND
 
+from . import process
 from .arguments import parse
 from .messages import say
 
@@ -59,6 +60,9 @@ def _run(plan: Plan, beam_arguments: list[str]) -> None:
 
     gc.freeze()
     gc.enable()
+    process.reuse_memory()
+    if not plan.input.is_stream:
+        process.end_stages_promptly()
     if sys.stderr.isatty():  # Only a person who is waiting needs to know why.
         _announce_compiling()
     is_stream, output = plan.input.is_stream, plan.output
