@@ -18,12 +18,13 @@ import mmh3
 import numpy as np
 
 from . import envelope
+from .batches import Column
 from .columns.jit import ABSENT, Array, kernel, shift_right
 from .columns.murmur import murmur
 from .columns.strings import Strings
 from .columns.weights import Weight, add_at, plain, total_of
 from .keys import Key, common_kind, encode, kind_of
-from .summary import Column, Summary, whole_number
+from .summary import Summary, whole_number
 
 MAX_CELLS = 1 << 27
 MAX_DEPTH = 64

@@ -4,41 +4,22 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from typing import Any, ClassVar, NamedTuple, Self, SupportsIndex, TypeAlias, cast
+from typing import ClassVar, Self, SupportsIndex, cast
 
 import numpy as np
-import pyarrow as pa
 
+from .batches import Column, KeyBatch, batches_of
 from .columns.jit import Array
 from .columns.strings import Strings
-from .columns.weights import (
-    LARGEST,
-    Weight,
-    checked_total,
-    one_weight,
-    plain,
-    total_of,
-    weight_column,
-)
+from .columns.weights import LARGEST, Weight, checked_total, one_weight, plain, total_of
 from .envelope import Settings
 from .keys import Key, common_kind, encode, key_column, kind_of
 
-# An iterable, a NumPy or Arrow array, or a pandas or Polars series.
-Column: TypeAlias = Iterable[Any]
-
 _BUFFER = 8192
-_BATCH = 1 << 16
 _CHECKED_AHEAD = 16  # Batches.
 _ONE = 1
-_SLICEABLE = (list, tuple, np.ndarray, pa.Array, pa.ChunkedArray)
-
-
-class _Batch(NamedTuple):
-    kind: str
-    keys: Strings
-    weights: Array | None
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:
@@ -92,7 +73,7 @@ class Summary(ABC):
             weights = list(keys.values())
             keys = list(keys)
         self._flush()
-        batches = _batches(keys, weights)
+        batches = batches_of(keys, weights)
         checked = list(islice(batches, _CHECKED_AHEAD))
         if len(checked) < _CHECKED_AHEAD:
             self._count(checked)
@@ -127,7 +108,7 @@ class Summary(ABC):
     def _blank(self) -> Self:
         """An empty summary with the same settings."""
 
-    def _count(self, batches: list[_Batch]) -> None:
+    def _count(self, batches: list[KeyBatch]) -> None:
         kind, added, removed = "", cast(Weight, 0), cast(Weight, 0)
         for batch in batches:
             kind = common_kind(kind, batch.kind)
@@ -188,7 +169,7 @@ class Summary(ABC):
     def _asked(self, keys: Column) -> Iterator[Strings]:
         """The bytes of keys that are being looked up."""
         self._flush()
-        for batch in _batches(keys, None):
+        for batch in batches_of(keys, None):
             common_kind(self._kind, batch.kind)
             yield batch.keys
 
@@ -198,47 +179,3 @@ class Summary(ABC):
 
     def _restore(self, state: Settings) -> None:
         self._admit(state["kind"], one_weight(state["added"]), one_weight(state["removed"]))
-
-
-def _batches(keys: Column, weights: Column | None) -> Iterator[_Batch]:
-    if isinstance(keys, str | bytes):
-        raise TypeError("expected a collection of keys, not one key")
-    if weights is not None:
-        weights = _as_arrow(weights)
-        weights = weights if isinstance(weights, _SLICEABLE) else iter(weights)
-    done = 0
-    for some in _slices(_as_arrow(keys)):
-        column = None if weights is None else weight_column(_next(weights, done, len(some)))
-        if column is not None and len(column) < len(some):
-            raise ValueError("there are fewer weights than keys")
-        yield _Batch(*key_column(some), column)
-        done += len(some)
-    if weights is not None and len(_next(weights, done, 1)):
-        raise ValueError("there are more weights than keys")
-
-
-def _slices(keys: Column) -> Iterator[Sequence[Key]]:
-    """Of a size that is converted within the cache, which Python objects fill sooner."""
-    for chunk in keys.chunks if isinstance(keys, pa.ChunkedArray) else [keys]:
-        size = _BATCH if isinstance(chunk, np.ndarray | pa.Array) else _BATCH // 4
-        source, done = chunk if isinstance(chunk, _SLICEABLE) else iter(chunk), 0
-        while len(some := _next(source, done, size)):
-            yield some
-            done += size
-
-
-def _next(source: Column, done: int, size: int) -> Sequence[Key]:
-    if isinstance(source, _SLICEABLE):
-        return cast(Sequence[Key], source)[done : done + size]
-    return list(islice(source, size))
-
-
-def _as_arrow(values: Any) -> Column:
-    if hasattr(values, "iloc") and values.dtype == object:
-        # Arrow would turn a mix of text and bytes into bytes, and tuples into lists.
-        values = values.where(values.notna(), None).tolist()
-    elif hasattr(values, "iloc"):
-        values = pa.array(values)
-    elif hasattr(values, "__arrow_c_stream__") and not isinstance(values, pa.ChunkedArray):
-        values = pa.chunked_array(values)
-    return cast(Column, values)

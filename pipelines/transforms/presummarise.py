@@ -12,7 +12,8 @@ from apache_beam.utils.timestamp import Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
 from heavyhitters.summaries import MisraGries
-from heavyhitters.summaries.summary import Column, Summary
+from heavyhitters.summaries.batches import Column
+from heavyhitters.summaries.summary import Summary
 
 from .combiners import Element, SummaryCombineFn
 
