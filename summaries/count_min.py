@@ -19,17 +19,18 @@ import numpy as np
 
 from . import envelope
 from .batches import Column
-from .columns.jit import ABSENT, Array, kernel, shift_right
+from .columns.jit import ABSENT, Array, inline, kernel, shift_right
 from .columns.murmur import murmur
 from .columns.strings import Strings
 from .columns.weights import Weight, add_at, plain, total_of
-from .keys import Key, common_kind, encode, kind_of
+from .keys import Key, encode
 from .summary import Summary, whole_number
 
 MAX_CELLS = 1 << 27
 MAX_DEPTH = 64
 _MIXER = 0x9E3779B97F4A7C15 - 2**64
 _RUN = 8192
+_SINGLY = 16  # Keys that are counted sooner one by one than as a column.
 
 
 class CountMinSketch(Summary):
@@ -81,17 +82,23 @@ class CountMinSketch(Summary):
         return self._counters.nbytes * (1 if self._cells is None else 2)
 
     def estimate(self, key: Key) -> Weight:
-        common_kind(self._kind, kind_of(key))
-        self._flush()
-        hashes = np.array(mmh3.hash64(encode(key), self.seed), np.int64).reshape(2, 1)
-        return plain(self._least(hashes)[0])
+        if type(key) is not self._trusted:
+            key = self._asked_one(key)
+        if self._waiting:
+            self._flush()
+        width, depth, seed = self._shape
+        first, second = mmh3.hash64(encode(key), seed)
+        return plain(_least_of_one(first, second, width, depth, self._listed(), self._counters))
 
     def estimate_many(self, keys: Column) -> Array:
         """The estimates as a NumPy array, in the order of the keys."""
         return np.concatenate([ABSENT, *map(self.estimate_column, self._asked(keys))])
 
     def estimate_column(self, keys: Strings) -> Array:
-        return self._least(murmur(keys, self.seed))
+        least = np.empty(len(keys), self._counters.dtype)
+        hashes = murmur(keys, self.seed)
+        _least_of_each(hashes, self.width, self.depth, self._listed(), self._counters, least)
+        return least
 
     def add_column(self, keys: Strings, weights: Array) -> None:
         """Counts keys that are bytes already, with weights that are not negative."""
@@ -100,7 +107,9 @@ class CountMinSketch(Summary):
 
     def cells_of(self, keys: Strings) -> Array:
         """For each row of the sketch, each key's cell, numbered row after row."""
-        return self._place(murmur(keys, self.seed))
+        cells = np.empty((self.depth, len(keys)), np.int64)
+        _place(murmur(keys, self.seed), self.width, cells)
+        return cells
 
     def used_cells(self) -> tuple[Array, Array]:
         """The cells that are not zero, and their counters."""
@@ -115,6 +124,7 @@ class CountMinSketch(Summary):
                 f"{self.shape} and {other.shape}"
             )
         self._admit_summary(other)
+        other._flush()
         if other._cells is None:
             self._spread()
             self._counters = self._counters + other._counters
@@ -122,6 +132,7 @@ class CountMinSketch(Summary):
             self._add_to_cells(other._cells, other._counters)
 
     def to_bytes(self) -> bytes:
+        self._flush()
         state = {**self._state(), "shape": self.shape}
         dense = self._cells is None and np.count_nonzero(self._counters) * 4 > len(self._counters)
         return envelope.pack(b"C", state, [self._counters] if dense else self.used_cells())
@@ -148,6 +159,16 @@ class CountMinSketch(Summary):
     def _blank(self) -> Self:
         return type(self)(*self.shape)
 
+    def _flush(self) -> None:
+        is_few = len(self._waiting) <= _SINGLY and self._cells is None
+        if not is_few or float in map(type, self._weights.values()):
+            super()._flush()
+            return
+        (keys, weights), (width, depth, seed) = self._take_waiting(), self._shape
+        for place, key in enumerate(keys):
+            first, second = mmh3.hash64(encode(key), seed)
+            _add_one(first, second, width, depth, self._counters, weights.get(place, 1))
+
     def _absorb(self, keys: Strings, weights: Array | None) -> None:
         for start in range(0, len(keys), _RUN):
             run = slice(start, start + _RUN)
@@ -173,28 +194,65 @@ class CountMinSketch(Summary):
             table[self._cells] = self._counters
             self._cells, self._counters = None, table
 
-    def _place(self, hashes: Array) -> Array:
-        cells = np.empty((self.depth, hashes.shape[1]), np.int64)
-        _place(hashes, self.width, cells)
-        return cells
+    def _listed(self) -> Array:
+        return ABSENT if self._cells is None else self._cells
 
-    def _least(self, hashes: Array) -> Array:
-        cells = self._place(hashes)
-        if self._cells is None:
-            values = self._counters[cells]
-        elif len(self._cells):
-            places = np.searchsorted(self._cells, cells).clip(max=len(self._cells) - 1)
-            values = np.where(self._cells[places] == cells, self._counters[places], 0)
-        else:
-            values = np.zeros_like(cells)
-        return np.asarray(values.min(axis=0))
+
+@inline
+def _cell(first: int, second: int, row: int, width: int) -> int:
+    # Without the shift, keys that meet in two rows would tend to meet in all of them.
+    mixed = first + row * second
+    mixed = (mixed ^ shift_right(mixed, 32)) * _MIXER
+    return row * width + shift_right(shift_right(mixed, 32) * width, 32)
+
+
+@inline
+def _counter(cell: int, listed: Array, counters: Array) -> Weight:
+    if counters.size > listed.size:  # It has every cell.
+        counter: Weight = counters[cell]
+        return counter
+    low, high = 0, listed.size
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if listed[middle] < cell else (low, middle)
+    return counters[low] if low < listed.size and listed[low] == cell else 0
+
+
+@inline
+def _least(
+    first: int, second: int, width: int, depth: int, listed: Array, counters: Array
+) -> Weight:
+    least = _counter(_cell(first, second, 0, width), listed, counters)
+    for row in range(1, depth):
+        least = min(least, _counter(_cell(first, second, row, width), listed, counters))
+    return least
+
+
+@kernel
+def _least_of_one(
+    first: int, second: int, width: int, depth: int, listed: Array, counters: Array
+) -> Weight:
+    return _least(first, second, width, depth, listed, counters)
+
+
+@kernel
+def _least_of_each(
+    hashes: Array, width: int, depth: int, listed: Array, counters: Array, least: Array
+) -> None:
+    for key in range(least.size):
+        least[key] = _least(hashes[0, key], hashes[1, key], width, depth, listed, counters)
+
+
+@kernel
+def _add_one(
+    first: int, second: int, width: int, depth: int, counters: Array, weight: Weight
+) -> None:
+    for row in range(depth):
+        counters[_cell(first, second, row, width)] += weight
 
 
 @kernel
 def _place(hashes: Array, width: int, cells: Array) -> None:
     for row in range(cells.shape[0]):
         for key in range(cells.shape[1]):
-            # Without the shift, keys that meet in two rows would tend to meet in all of them.
-            mixed = hashes[0, key] + row * hashes[1, key]
-            mixed = (mixed ^ shift_right(mixed, 32)) * _MIXER
-            cells[row, key] = row * width + shift_right(shift_right(mixed, 32) * width, 32)
+            cells[row, key] = _cell(hashes[0, key], hashes[1, key], row, width)

@@ -9,9 +9,8 @@ import numpy as np
 from . import envelope
 from .columns.jit import Array
 from .columns.strings import Strings
-from .columns.weights import LARGEST, Weight, plain
+from .columns.weights import LARGEST
 from .envelope import Settings
-from .grouped.bounds import bounds_of
 from .grouped.counters import MAX_CAPACITY, Counters
 from .grouped.ranking import Question
 from .grouped.table import CounterSets, Groups, SummaryTable
@@ -23,20 +22,27 @@ ONE_GROUP = Groups(_ZERO, Strings.blank(1), _ZERO, _ZERO + LARGEST, _ZERO - LARG
 
 
 class CounterSummary(Summary):
-    __slots__ = ("_counters", "_snapshot")
+    __slots__ = ("_capacity", "_live", "_snapshot")
     _takes_negative = False
     _stored_as: ClassVar[bytes]
     _SETTINGS: ClassVar[tuple[str, ...]] = ("capacity",)  # What the constructor takes.
 
     def __init__(self, capacity: int = 10_000) -> None:
         super().__init__()
-        self._counters = Counters(whole_number("capacity", capacity, 1, MAX_CAPACITY))
-        self._counters.reserve(2)
+        self._capacity = whole_number("capacity", capacity, 1, MAX_CAPACITY)
+        self._live: Counters | None = None  # Made when first needed, which may be never.
         self._snapshot: SummaryTable | None = None  # What questions are answered from.
 
     @property
     def capacity(self) -> int:
-        return self._counters.capacity
+        return self._capacity
+
+    @property
+    def _counters(self) -> Counters:
+        if self._live is None:
+            self._live = Counters(self._capacity)
+            self._live.reserve(2)
+        return self._live
 
     def merge(self, other: Self) -> None:
         for name in self._SETTINGS if isinstance(other, type(self)) else ():
@@ -80,10 +86,6 @@ class CounterSummary(Summary):
     def _merge(self, counters: CounterSets) -> None:
         self._snapshot = None
         self._counters.merge(counters, np.arange(len(counters.sizes)))
-
-    def _bounds(self, key: Strings) -> tuple[Weight, Weight]:
-        found = bounds_of(self._table(), _ZERO, key)
-        return plain(found.lower[0]), plain(found.upper[0])
 
     def _table(self) -> SummaryTable:
         self._flush()

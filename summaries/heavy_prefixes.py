@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from .columns.jit import Array
 from .columns.strings import Strings
-from .columns.weights import Weight
+from .columns.weights import Weight, plain
 from .counted import CounterSummary, above
 from .grouped.bounds import estimates_of
 from .grouped.prefixes import rank_prefixes
@@ -43,7 +43,8 @@ class HeavyPrefixes(CounterSummary):
     def bounds(self, prefix: str) -> tuple[Weight, Weight]:
         """The least and the most weight under a key or a prefix, spelled as in an answer."""
         (keys,) = self._asked([prefix])
-        return self._bounds(Strings.of([HIERARCHIES[self._prefixes].parsed(*keys.to_list())]))
+        lower, upper = self._counters.bounds(HIERARCHIES[self._prefixes].parsed(*keys.to_list()))
+        return plain(lower), plain(upper)
 
     def above(self, share: float = 0.05) -> TopK:
         """Every prefix whose own weight may exceed this share of the total, as a `Prefix`."""

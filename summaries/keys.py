@@ -18,6 +18,8 @@ from .columns.strings import Strings, as_bytes
 Key: TypeAlias = "str | bytes | int | tuple[Key, ...] | None"
 
 KINDS = ("", "str", "bytes", "int", "tuple")  # "" until a key other than None arrives.
+PLAIN_TYPES = {"str": str, "bytes": bytes, "int": int}
+_PLAIN_KINDS = {kind: name for name, kind in PLAIN_TYPES.items()} | {type(None): ""}
 # Neither UTF-8 nor an int's bytes. A bytes key that starts like this gets it once more in front.
 _NONE = b"\xff\x00none\xff"
 
@@ -39,6 +41,16 @@ def kind_of(key: object) -> str:
     raise TypeError(
         f"a key must be str, bytes, int, a tuple of those or None, not {type(key).__name__}"
     )
+
+
+def plain_key(key: Key) -> tuple[str, Key]:
+    """Its kind, and the key in built-in types: two of those are equal only if their bytes are."""
+    if (kind := _PLAIN_KINDS.get(type(key))) is not None:
+        return kind, key
+    if type(key) is tuple and all(map(_PLAIN_KINDS.__contains__, map(type, key))):
+        return "tuple", key
+    kind = kind_of(key)
+    return kind, decode(kind, encode(key))
 
 
 def encode(key: Key) -> bytes:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from .columns.weights import Weight, plain, plain_list
 from .grouped.ranking import Ranking
-from .keys import Key
+from .keys import Key, sort_key
+
+Tally: TypeAlias = dict[Key, Weight]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +54,12 @@ def top_k(ranking: Ranking, keys: Sequence[Key]) -> TopK:
         exact=bool(ranking.exact[0]),
         proven=bool(ranking.proven[0]),
     )
+
+
+def exact_top(tally: Tally, n: int, total: Weight, kind: str) -> TopK:
+    """The answer where every key's count is known."""
+    order: Any = sort_key if kind == "tuple" or None in tally else None
+    keys = sorted(tally, key=order)
+    keys.sort(key=tally.__getitem__, reverse=True)
+    items = [Hitter(key, count := plain(tally[key]), count, count, True) for key in keys[:n]]
+    return TopK(items, total, plain(tally[keys[n]]) if n < len(keys) else 0, True, True)

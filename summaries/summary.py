@@ -6,7 +6,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from typing import ClassVar, Self, SupportsIndex, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
@@ -15,15 +15,17 @@ from .columns.jit import Array
 from .columns.strings import Strings
 from .columns.weights import LARGEST, Weight, checked_total, one_weight, plain, total_of
 from .envelope import Settings
-from .keys import Key, common_kind, encode, key_column, kind_of
+from .keys import PLAIN_TYPES, Key, common_kind, key_column, plain_key
 
 _BUFFER = 8192
 _CHECKED_AHEAD = 16  # Batches.
 _ONE = 1
+_NEAR_OVERFLOW = LARGEST // 2 + LARGEST // 4
+FEW = 1024  # Keys that cost less in Python than the making of columns does.
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     number = operator.index(value)
     if not least <= number <= most:
@@ -60,7 +62,13 @@ class Summary(ABC):
             if len(waiting) >= _BUFFER:
                 self._flush()
         else:
-            self._add_checked(key, one_weight(weight))
+            kind, key = plain_key(key)
+            weight = one_weight(weight)
+            self._admit(kind, *((weight, 0) if weight >= 0 else (0, -weight)))
+            self._weights[len(self._waiting)] = weight
+            self._waiting.append(key)
+            if len(self._waiting) >= _BUFFER:
+                self._flush()
 
     def update(self, keys: Column, weights: Column | None = None) -> None:
         """Counts an iterable, a NumPy or Arrow array, or a pandas or Polars series.
@@ -72,6 +80,8 @@ class Summary(ABC):
                 raise TypeError("a mapping has weights of its own")
             weights = list(keys.values())
             keys = list(keys)
+        if weights is None and type(keys) is list and self._lets_wait(keys):
+            return
         self._flush()
         batches = batches_of(keys, weights)
         checked = list(islice(batches, _CHECKED_AHEAD))
@@ -121,14 +131,28 @@ class Summary(ABC):
     def __reduce__(self) -> tuple[object, ...]:
         return self.from_bytes, (self.to_bytes(),)
 
-    def _add_checked(self, key: Key, weight: Weight) -> None:
-        if isinstance(key, tuple):
-            encode(key)  # Refuses a bad member now, before it can spoil the buffer.
-        self._admit(kind_of(key), max(weight, 0), max(-weight, 0))
-        self._weights[len(self._waiting)] = weight
-        self._waiting.append(key)
+    def _lets_wait(self, keys: list[Key]) -> bool:
+        """Takes a few keys that need no checks, as `add` would."""
+        if not 0 < len(keys) <= FEW or len(self._waiting) + len(keys) >= _BUFFER:
+            return False
+        if len(set(map(type, keys))) > 1 or type(keys[0]) not in PLAIN_TYPES.values():
+            return False
+        self._admit(type(keys[0]).__name__, 0, 0)
+        if self._trusted:
+            self._waiting += keys
+        return bool(self._trusted)
+
+    def _wait(self, tally: Mapping[Key, Weight]) -> None:
+        """For plain keys whose kind and weight have been admitted."""
+        self._weights.update(enumerate(tally.values(), len(self._waiting)))
+        self._waiting += tally
         if len(self._waiting) >= _BUFFER:
             self._flush()
+
+    def _asked_one(self, key: Key) -> Key:
+        kind, key = plain_key(key)
+        common_kind(self._kind, kind)
+        return key
 
     def _unchecked(self) -> int:
         return len(self._waiting) - len(self._weights)
@@ -142,29 +166,29 @@ class Summary(ABC):
         self._removed = checked_total(self._removed + removed)
         self._kind = kind
         self._added += added
-        near_overflow = self._added > LARGEST // 2 + LARGEST // 4
-        self._trusted = (
-            None if near_overflow else {"str": str, "bytes": bytes, "int": int}.get(kind)
-        )
+        self._trusted = None if self._added > _NEAR_OVERFLOW else PLAIN_TYPES.get(kind)
 
     def _admit_summary(self, other: Summary) -> None:
         if not isinstance(other, type(self)):
             raise TypeError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
         self._flush()
-        other._flush()
-        self._admit(other._kind, other._added, other._removed)
+        self._admit(other._kind, other._added + other._unchecked(), other._removed)
 
     def _flush(self) -> None:
         if not self._waiting:
             return
-        keys, weights = self._waiting, None
-        self._added += self._unchecked()
-        if self._weights:
-            given = np.array(list(self._weights.values()))
+        (keys, by_place), weights = self._take_waiting(), None
+        if by_place:
+            given = np.array(list(by_place.values()))
             weights = np.ones(len(keys), given.dtype)
-            weights[list(self._weights)] = given
-        self._waiting, self._weights = [], {}
+            weights[list(by_place)] = given
         self._absorb(key_column(keys)[1], weights)
+
+    def _take_waiting(self) -> tuple[list[Key], dict[int, Weight]]:
+        taken = self._waiting, self._weights
+        self._added += self._unchecked()
+        self._waiting, self._weights = [], {}
+        return taken
 
     def _asked(self, keys: Column) -> Iterator[Strings]:
         """The bytes of keys that are being looked up."""
@@ -174,8 +198,8 @@ class Summary(ABC):
             yield batch.keys
 
     def _state(self) -> Settings:
-        self._flush()
-        return {"kind": self._kind, "added": self._added, "removed": self._removed}
+        added = self._added + self._unchecked()
+        return {"kind": self._kind, "added": added, "removed": self._removed}
 
     def _restore(self, state: Settings) -> None:
         self._admit(state["kind"], one_weight(state["added"]), one_weight(state["removed"]))

@@ -6,6 +6,7 @@ process, which keeps hostile keys from being made to collide.
 
 import secrets
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,10 @@ class KeyIndex:
     def find(self, tags: Array, keys: Strings) -> Array:
         """Each row's number, or -1. Safe to call from several threads."""
         return self._probe(tags, keys, -1)
+
+    def find_one(self, key: bytes) -> int:
+        """As `find`, with a tag of 0."""
+        return _find_one(self._slots, self._entries, self._places, self._arena, _seed, key)
 
     def keep(self, numbers: Array) -> None:
         """Forgets all but these pairs, given in ascending order, and numbers them anew."""
@@ -154,6 +159,31 @@ def _hash_long(data: Array, start: int, end: int, seed: int) -> tuple[int, int]:
     return low, high
 
 
+@inline
+def _words(data: Array, start: int, size: int, seed: int) -> tuple[int, int]:
+    """What an entry holds of a key."""
+    if size <= _INLINE:
+        return short_words(data, start, size)
+    return _hash_long(data, start, start + size, seed)
+
+
+@kernel
+def _find_one(
+    slots: Array, entries: Array, places: Array, arena: Array, seed: int, key: Any
+) -> int:
+    size = len(key)
+    low, high = _words(key, 0, size, seed)
+    slot = _hash(low, high, size, 0, seed)
+    while True:
+        number: int = slots[slot & (slots.size - 1)]
+        if number < 0:
+            return number
+        entry, slot = entries[number], slot + 1
+        differs = (entry[_LOW] ^ low) | (entry[_HIGH] ^ high) | (entry[_SIZE] ^ size) | entry[_TAG]
+        if not differs and (size <= _INLINE or same_bytes(arena, places[number], key, 0, size)):
+            return number
+
+
 @kernel
 def _probe(
     slots: Array,
@@ -184,11 +214,8 @@ def _probe(
         for step in range(rows):
             row = np.uint64(base + step)
             start, size = starts[row], ends[row] - starts[row]
-            if size <= _INLINE:
-                low, high = short_words(data, start, size)
-            else:
-                low, high = _hash_long(data, start, start + size, seed)
-                longest = size
+            low, high = _words(data, start, size, seed)
+            longest = size if size > _INLINE else longest
             tag = tags[row] if tags.size else 0
             homes[np.uint64(step)] = slot = _hash(low, high, size, tag, seed) & mask
             prefetch(slots, slot * 4)

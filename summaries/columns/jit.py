@@ -97,7 +97,7 @@ class _Buffer(NamedTuple):
 def _operand(
     context: BaseContext, builder: ir.IRBuilder, kind: types.Type, value: ir.Value
 ) -> object:
-    if not isinstance(kind, types.Array):
+    if not isinstance(kind, types.Buffer):
         return value
     array = context.make_array(kind)(context, builder, value)
     start = builder.bitcast(array.data, _I8.as_pointer())
@@ -118,7 +118,7 @@ def _operation(arguments: int) -> Callable[[Callable[..., ir.Value]], Callable[.
             return emit(builder, *(_operand(context, builder, *pair) for pair in pairs))
 
         def typed(*kinds: types.Type) -> tuple[Signature, object]:
-            widened = (kind if isinstance(kind, types.Array) else types.int64 for kind in kinds)
+            widened = (kind if isinstance(kind, types.Buffer) else types.int64 for kind in kinds)
             return types.int64(*widened), generate
 
         by_arity = {

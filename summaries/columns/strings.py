@@ -201,7 +201,7 @@ def _copy_to(data: Array, starts: Array, ends: Array, target: Array, places: Arr
 @inline
 def short_words(data: Array, start: int, size: int) -> tuple[int, int]:
     """Up to sixteen bytes as two zero-padded words."""
-    if start + 16 <= data.size:
+    if start + 16 <= len(data):
         return (
             word_at(data, start) & word_at(_KEEP, size * 16),
             word_at(data, start + 8) & word_at(_KEEP, size * 16 + 8),
@@ -217,7 +217,7 @@ def short_words(data: Array, start: int, size: int) -> tuple[int, int]:
 
 @inline
 def same_bytes(a: Array, a_at: int, b: Array, b_at: int, size: int) -> bool:
-    if a_at + size + 32 <= a.size and b_at + size + 32 <= b.size:
+    if a_at + size + 32 <= len(a) and b_at + size + 32 <= len(b):
         differs = 0
         while size > 32:
             differs |= differ_32(a, a_at, b, b_at)

@@ -24,6 +24,8 @@ def checked_total(total: Weight) -> Weight:
 
 def plain(number: Weight | np.int64 | np.float64) -> Weight:
     """A Python number, and an int if it is exactly whole."""
+    if type(number) is int:
+        return number
     value: Weight = number.item() if isinstance(number, np.generic) else number
     if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
         return int(value)
@@ -36,6 +38,8 @@ def plain_list(column: Array) -> list[Weight]:
 
 
 def one_weight(weight: object) -> Weight:
+    if type(weight) is int and -LARGEST <= weight <= LARGEST:
+        return weight
     if isinstance(weight, numbers.Integral):
         checked_total(abs(int(weight)))
         return int(weight)

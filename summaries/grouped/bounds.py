@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from heavyhitters.summaries.columns.jit import Array
 from heavyhitters.summaries.columns.strings import Strings, running_total
 
 from .table import CounterSets, SummaryTable
+
+Number = TypeVar("Number", float, Array)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +83,15 @@ def bounds_of(table: SummaryTable, groups: Array, keys: Strings) -> Bounds:
 
 
 def _uppers(counters: CounterSets, sets: Array) -> Array:
-    offsets = counters.offsets[sets]
-    slack = offsets - counters.decremented
-    if slack.dtype.kind == "f":  # The two sums may round differently for an exact key.
-        slack[slack <= offsets * 1e-12] = 0
-    return np.asarray(counters.seen + slack)
+    is_fractional = counters.seen.dtype.kind == "f"
+    return counters.seen + slack_of(counters.offsets[sets], counters.decremented, is_fractional)
+
+
+def slack_of(offset: Number, decremented: Number, is_fractional: bool) -> Number:
+    """How far a key's true count may be above what its counter has seen."""
+    slack = offset - decremented
+    # The two sums may round differently for an exact key.
+    return slack * (slack > offset * 1e-12) if is_fractional else slack
 
 
 def _by_sign(counters: CounterSets, groups: Array, places: Array) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from heavyhitters.summaries.columns.weights import Weight, add_at, checked_total
 from heavyhitters.summaries.combiner import Combiner
 from heavyhitters.summaries.count_min import CountMinSketch
 
+from .bounds import slack_of
 from .cuts import Cut, find_cut, order_by
 from .table import CounterSets
 
@@ -123,6 +124,14 @@ class Counters:
         values = self.seen[:size] - self.decremented[:size]
         sets = self.index.tags if self._beyond_first else ABSENT
         return find_cut(values, sets, self._sets, self.capacity)
+
+    def bounds(self, key: bytes) -> tuple[Weight, Weight]:
+        """Of a key in the first set, from the counters as they are."""
+        counter, offset = self.index.find_one(key), self.offsets.item(0)
+        if counter < 0:
+            return 0, offset
+        seen = self.seen.item(counter)
+        return seen, seen + slack_of(offset, self.decremented.item(counter), type(seen) is float)
 
     def snapshot(self, shrunk: bool = True) -> CounterSets:
         """The counters as `shrink` would leave them, or as they are. Changes nothing."""
