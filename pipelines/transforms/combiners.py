@@ -21,6 +21,8 @@ Element: TypeAlias = Any  # A key, a (key, weight) pair, a batch of rows, or a s
 class SummaryCombineFn(beam.CombineFn):
     """Takes rows, and summaries to merge, in any mix."""
 
+    few_rows = 64  # Up to this many are smaller, and quicker to send, than their summary.
+
     def __init__(self, weighted: bool) -> None:
         self.weighted = weighted
         self.create_accumulator()  # Refuses bad settings now, not on a worker.
@@ -78,6 +80,7 @@ class CountMinCombineFn(SummaryCombineFn):
 class MisraGriesCombineFn(SummaryCombineFn):
     """Combines keys, or (key, weight) pairs if `weighted`, into a `MisraGries`."""
 
+    few_rows = 2
     grouped = False
     dropped: CountMinCombineFn | None = None
 

@@ -16,7 +16,7 @@ from heavyhitters.summaries import CountMinSketch, MisraGries, TopK
 from heavyhitters.summaries.summary import whole_number
 
 from .combiners import CountMinCombineFn, MisraGriesCombineFn, SummaryCombineFn
-from .presummarise import Presummarise, PresummariseAll
+from .presummarise import Presummarise, PresummariseAll, PresummariseGroups
 
 K = TypeVar("K")
 _GROUP, _ROW = beam.typehints.TypeVariable("K"), beam.typehints.Any
@@ -38,10 +38,11 @@ class _Summarise(beam.PTransform):
         plain = (
             isinstance(windowing.windowfn, GlobalWindows)
             and windowing.timestamp_combiner == TimestampCombiner.OUTPUT_AT_EOW
-            and not (self.keyed or self.input_batched)
+            and not self.input_batched
         )
         if plain:
-            return self._merged(rows, "Summarise", beam.ParDo(PresummariseAll(*settings)), self.fn)
+            step = (PresummariseGroups if self.keyed else PresummariseAll)(*settings)
+            return self._merged(rows, "Summarise", beam.ParDo(step), self.fn)
         return self._merged(rows, "Summarise", beam.ParDo(Presummarise(*settings), None), self.fn)
 
     def _merged(

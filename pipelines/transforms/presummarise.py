@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
+from functools import reduce
 from typing import TypeAlias
 
 import apache_beam as beam
@@ -20,9 +21,10 @@ from .combiners import Element, SummaryCombineFn
 Firsts: TypeAlias = Iterable[tuple[Hashable, MisraGries]]
 
 _BATCH = 1 << 14
-_MOST_OPEN = 10_000  # Windows and groups held at once.
+_MOST_OPEN = 100_000  # Windows and groups held at once.
+_MOST_WAITING = 1 << 20  # Rows, in all of those.
 _MOST_SUMMARIES = 64
-_FEW = 64  # Up to this many rows are smaller, and far quicker to send, than their summary.
+_SINGLY = 100  # Rows that are counted sooner one by one than as a column.
 
 
 class _Open:
@@ -70,7 +72,7 @@ class Presummarise(beam.DoFn):
     def start_bundle(self) -> None:
         self.open: dict[tuple[BoundedWindow, Hashable], _Open] = {}
         self.firsts: dict[BoundedWindow, dict[Hashable, MisraGries]] = {}
-        self.summaries = 0
+        self.summaries = self.waiting = 0
 
     def process(
         self,
@@ -90,19 +92,24 @@ class Presummarise(beam.DoFn):
                 held.summary = self.recounter(self.firsts[window][group])
         elif timestamp is not held.timestamp and (timestamp > held.timestamp) == self.latest:
             held.timestamp = timestamp
+        return self._hold(held, row, len(self.open))
+
+    def _hold(self, held: _Open, row: Element, opened: int) -> Sequence[WindowedValue]:
         if self.batched:
             self._count(held, *(row if self.fn.weighted else (row, None)))
         else:
             held.rows.append(row)
+            self.waiting += 1
             if len(held.rows) >= _BATCH:
+                self.waiting -= _BATCH
                 self._count_rows(held)
-        if len(self.open) > _MOST_OPEN or self.summaries > _MOST_SUMMARIES:
+        if opened > _MOST_OPEN or self.waiting > _MOST_WAITING or self.summaries > _MOST_SUMMARIES:
             return list(self.finish_bundle())
         return ()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         for window, held in self._merged() if self.window_fn.is_merging() else self._apart():
-            if held.summary or len(held.rows) > _FEW:
+            if held.summary or len(held.rows) > self.fn.few_rows:
                 self._count_rows(held)
                 self.summaries_out.inc()
             self.rows_in.inc(len(held.rows))
@@ -133,17 +140,23 @@ class Presummarise(beam.DoFn):
 
     def _count_rows(self, held: _Open) -> None:
         rows, held.rows = held.rows, []
-        if self.fn.weighted:
+        if len(rows) <= _SINGLY:
+            reduce(self.fn.add_input, rows, self._summary_of(held))
+            self.rows_in.inc(len(rows))
+        elif self.fn.weighted:
             self._count(held, [key for key, _ in rows], [weight for _, weight in rows])
         else:
             self._count(held, rows, None)
 
     def _count(self, held: _Open, keys: Column, weights: Column | None) -> None:
+        self._summary_of(held).update(keys, weights)
+        self.rows_in.inc(len(keys) if isinstance(keys, Sized) else 0)
+
+    def _summary_of(self, held: _Open) -> Summary:
         if held.summary is None:
             held.summary = self.fn.create_accumulator()
             self.summaries += 1
-        held.summary.update(keys, weights)
-        self.rows_in.inc(len(keys) if isinstance(keys, Sized) else 0)
+        return held.summary
 
 
 class PresummariseAll(Presummarise):
@@ -162,3 +175,21 @@ class PresummariseAll(Presummarise):
 
     def _apart(self) -> list[tuple[BoundedWindow, _Open]]:
         return [(self.whole.windows[0], self.held)]
+
+
+class PresummariseGroups(Presummarise):
+    """The same for (group, row) pairs."""
+
+    def start_bundle(self) -> None:
+        super().start_bundle()
+        self.whole = GlobalWindows.windowed_value(None)
+        self.groups: dict[Hashable, _Open] = {}
+
+    def process(self, element: Element) -> Sequence[WindowedValue]:  # type: ignore[override]
+        group, row = element
+        if (held := self.groups.get(group)) is None:
+            held = self.groups[group] = _Open(group, self.whole.timestamp)
+        return self._hold(held, row, len(self.groups))
+
+    def _apart(self) -> list[tuple[BoundedWindow, _Open]]:
+        return [(self.whole.windows[0], held) for held in self.groups.values()]
