@@ -4,9 +4,11 @@ Which bytes are decoded, and how they are split, depends on the fields that are 
 gives what there is to read, and the step after it does the reading.
 """
 
+import pickle
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import apache_beam as beam
 
@@ -31,7 +33,13 @@ def create_tasks(parts: Sequence[list[Part]], threads: int) -> beam.PTransform:
     """At least one, so that even no input gets an answer."""
     starts = range(0, len(parts), threads)
     tasks = [Task(at, list(parts[at : at + threads])) for at in starts] or [Task(0, [[]])]
-    return beam.Create(tasks).with_output_types(beam.typehints.Any)
+    # Beam bzips a pipeline's values several times over, which is slow for thousands of paths.
+    packed = [zlib.compress(pickle.dumps(task), level=1) for task in tasks]
+    return "Tasks" >> (beam.Create(packed) | beam.Map(_unpacked))
+
+
+def _unpacked(task: bytes) -> Any:
+    return pickle.loads(zlib.decompress(task))
 
 
 @dataclass(frozen=True)
