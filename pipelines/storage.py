@@ -48,9 +48,11 @@ def hidden_beside(path: str, ending: str) -> str:
 
 def open_file(path: str) -> IO[bytes]:
     try:
-        file = FileSystems.open(path, compression_type=_RAW)
+        if is_local(path):
+            return open(path, "rb")
         # Beam's own buffer would fetch 16 MiB of an object after every seek.
-        return cast(IO[bytes], file if is_local(path) else io.BufferedReader(file.detach()))
+        raw = FileSystems.open(path, compression_type=_RAW).detach()
+        return cast(IO[bytes], io.BufferedReader(raw))
     except OSError as error:
         raise JobError(f"cannot read {path}: {error.strerror or error}") from None
 

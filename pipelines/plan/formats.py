@@ -1,6 +1,7 @@
 """The input formats: which files have each, and what it counts by default."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -25,6 +26,7 @@ FORMATS = {
     "avro": Format((".avro",), magic=b"Obj\x01"),
 }
 
+_BY_MAGIC = {it.magic: name for name, it in FORMATS.items() if it.magic}
 _ADDED = re.compile(r"(\.(gz|gzip|bz2|xz|zst|zstd|old)|-\d+-of-\d+|[._-]\d*)\Z")
 _LONGEST_ENDING = 40
 
@@ -38,10 +40,16 @@ def base_name(path: str) -> str:
 
 
 def format_of(path: str, head: bytes) -> str:
+    for magic, name in _BY_MAGIC.items():
+        if head.startswith(magic):
+            return name
+    return _format_by_name(path)
+
+
+@lru_cache(maxsize=8)
+def _format_by_name(path: str) -> str:
     name = base_name(path)
-    by_magic = (found for found, it in FORMATS.items() if it.magic and head.startswith(it.magic))
-    by_name = (found for found, it in FORMATS.items() if name.endswith(it.suffixes))
-    return next(by_magic, None) or next(by_name, "lines")
+    return next((found for found, it in FORMATS.items() if name.endswith(it.suffixes)), "lines")
 
 
 def is_binary(name: str | None) -> bool:

@@ -74,9 +74,8 @@ class KeyIndex:
         """Each row's number, or -1. Safe to call from several threads."""
         return self._probe(tags, keys, -1)
 
-    def find_one(self, key: bytes) -> int:
-        """As `find`, with a tag of 0."""
-        return _find_one(self._slots, self._entries, self._places, self._arena, _seed, key)
+    def find_one(self, key: bytes, tag: int = 0) -> int:
+        return _find_one(self._slots, self._entries, self._places, self._arena, _seed, tag, key)
 
     def keep(self, numbers: Array) -> None:
         """Forgets all but these pairs, given in ascending order, and numbers them anew."""
@@ -169,17 +168,18 @@ def _words(data: Array, start: int, size: int, seed: int) -> tuple[int, int]:
 
 @kernel
 def _find_one(
-    slots: Array, entries: Array, places: Array, arena: Array, seed: int, key: Any
+    slots: Array, entries: Array, places: Array, arena: Array, seed: int, tag: int, key: Any
 ) -> int:
     size = len(key)
     low, high = _words(key, 0, size, seed)
-    slot = _hash(low, high, size, 0, seed)
+    slot = _hash(low, high, size, tag, seed)
     while True:
         number: int = slots[slot & (slots.size - 1)]
         if number < 0:
             return number
         entry, slot = entries[number], slot + 1
-        differs = (entry[_LOW] ^ low) | (entry[_HIGH] ^ high) | (entry[_SIZE] ^ size) | entry[_TAG]
+        differs = (entry[_LOW] ^ low) | (entry[_HIGH] ^ high)
+        differs |= (entry[_SIZE] ^ size) | (entry[_TAG] ^ tag)
         if not differs and (size <= _INLINE or same_bytes(arena, places[number], key, 0, size)):
             return number
 

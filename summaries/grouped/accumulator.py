@@ -24,6 +24,7 @@ _TABLE_BYTES = 2000
 _CACHED_COUNTERS = 1 << 17
 _WORTH_SPARING = 1 << 12  # Counters that it pays not to index.
 _BACKLOG_BYTES = 64 << 20
+_NO_NAME = Strings.blank(1)
 
 
 class Level(NamedTuple):
@@ -155,9 +156,9 @@ class _Live:
     def add(self, batch: Batch) -> None:
         keys, weights, panes, names, times, only, levels, size = batch
         groups: Array | int
-        names = Strings.blank(1) if names is None else names
+        names = _NO_NAME if names is None else names
         if batch.is_one_group:
-            groups = int(self._number(None if panes is None else panes[:1], names)[0])
+            groups = self._number_one(0 if panes is None else int(panes[0]), names)
             self.rows[groups] += size or len(keys)
             if times is not None:
                 self._widen(groups, times.min(), times.max())
@@ -218,6 +219,10 @@ class _Live:
             backlog.merge(live.take(sets_of(used), running_total(live.sizes)), used)
         self.is_live[:] = False
         return backlog.counted(size, self.fresh)
+
+    def _number_one(self, pane: int, name: Strings) -> int:
+        group = self.index.find_one(name.data[name.starts[0] : name.ends[0]].tobytes(), pane)
+        return group if group >= 0 else int(self._number(np.array([pane]), name)[0])
 
     def _number(self, panes: Array | None, names: Strings) -> Array:
         before = self.index.size

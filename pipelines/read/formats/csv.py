@@ -58,19 +58,13 @@ class Decoder(TextDecoder):
     def decode(self, block: Block) -> Rows:
         most = count_byte(block.data, NEWLINE) + 1
         lines = np.empty((2, most), np.int64)
-        found = np.empty((self.slots.numbers.max() + 1, 2, most), np.int64)
+        found = np.empty((self.slots.count, 2, most), np.int64)
         codes, escapes = np.empty((2, most), np.uint8)
         table = self.trailing, self.commented, as_bytes(self.header), self.slots.numbers
         size = _scan(block.data, *self.dialect, self.quotes, table, (lines, found, codes, escapes))
-        fields = {}
-        for name, column in self.slots.fields(block.data, found[:, :, :size]).items():
-            # A field with doubled quotes is marked by its ends being exchanged.
-            escaped = np.flatnonzero(escapes[:size])
-            escaped = escaped[column.starts[escaped] > column.ends[escaped]]
-            if len(escaped):
-                starts, ends = column.starts, column.ends
-                column = Strings(block.data, np.minimum(starts, ends), np.maximum(starts, ends))
-            fields[name] = rewritten(column, escaped, lambda text: text.replace(b'""', b'"'))
+        fields = self.slots.fields(block.data, found[:, :, :size])
+        if len(rows := escapes[:size].nonzero()[0]):
+            fields = {name: _unescaped(column, rows) for name, column in fields.items()}
         faults = faults_of(codes[:size], _REASONS, fatal=_UNCLOSED)
         return text_rows(block, Strings(block.data, *lines[:, :size]), fields, faults)
 
@@ -158,6 +152,14 @@ def _find_open(data: Array, starts: Array, delimiter: int, padded: bool, is_open
     for message in range(starts.size - 1):
         text = data[starts[message] : starts[message + 1]]
         is_open[message] = _last_row_end(text, 0, False, delimiter, padded) < text.size
+
+
+def _unescaped(column: Strings, rows: Array) -> Strings:
+    """A field with doubled quotes is marked by its ends being exchanged."""
+    starts, ends = column.starts, column.ends
+    ordered = Strings(column.data, np.minimum(starts, ends), np.maximum(starts, ends))
+    escaped = rows[starts[rows] > ends[rows]]
+    return rewritten(ordered, escaped, lambda text: text.replace(b'""', b'"'))
 
 
 @kernel

@@ -13,11 +13,11 @@ class Slots:
         """`places` says which of the format's fields each name is."""
         used = sorted(set(places.values()))
         self.places, self.numbers = places, np.full(fields, -1)  # A slot for each field, or -1.
-        self.numbers[used] = range(len(used))
+        self.numbers[used], self.count = range(len(used)), len(used)
 
     def room(self, rows: int) -> Array:
         """By slot, the starts and the ends."""
-        return np.zeros((self.numbers.max(initial=-1) + 1, 2, rows), np.int64)
+        return np.zeros((self.count, 2, rows), np.int64)
 
     def fields(self, data: Array, found: Array) -> dict[str, Strings]:
         return {name: Strings(data, *found[self.numbers[at]]) for name, at in self.places.items()}

@@ -105,10 +105,14 @@ def _decoded(
         if not packed and name.endswith(PACKED) and len(head) < MAGIC_BYTES:
             raise JobError(f"{name} is damaged or cut short")
         if size and not packed and layouts.input.is_utf8 and not head.startswith(HOLE):
+            top = b""
             if not isinstance(layout, TextLayout):
                 top = head + file.read(min(size, HEAD_BYTES))
                 layout = layouts.of_text(name, top, modified)
-            if layout.decoder.splits:
+            if (piece.start, piece.stop) == (0, len(top)) and len(top) == size:
+                advance(size)
+                blocks = _blocks(Cutter(layout, name), iter([top]), to_the_end=True)
+            elif layout.decoder.splits:
                 blocks = _range(Cutter(layout, name), piece, file, advance)
             elif piece.start == 0:
                 whole = piece._replace(stop=size)
@@ -171,7 +175,7 @@ def _open(listed: File) -> IO[bytes]:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     file = open_file(listed.path)
     if listed.size and any(listed.inode):
-        now = File.of(listed.name, os.fstat(file.fileno()))
+        now = File.of(listed.path, os.fstat(file.fileno()))
         # Another machine may number the same file otherwise.
         is_another = now.inode[1] != listed.inode[1] and now.modified != listed.modified
         if is_another or (now.size or 0) < listed.size:
@@ -240,7 +244,7 @@ def _blocks(cutter: Cutter, pieces: Iterator[bytes], to_the_end: bool) -> Iterat
         if len(cutter.pending) > limits.ROW_BYTES:
             cause = " (is a quote never closed?)" if b"\n" in cutter.pending else ""
             raise JobError(f"{cutter.name}, {cutter.position}: {TOO_LONG}{cause}")
-    if to_the_end:
+    if to_the_end and cutter.pending:
         yield cutter.take(len(cutter.pending))
 
 
