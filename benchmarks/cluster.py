@@ -10,7 +10,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from tests.cluster.services import Flink, Kafka
 from tests.support import Live
 
-from .command import checked_recall, ours
+from .cases import ours
+from .command import checked_recall
 from .costs import beam_count
 from .data import Dataset, vocabulary, zipf
 from .measure import heading, process, row

@@ -1,7 +1,8 @@
 """Seeded inputs, written once, and the exact counts that answers are checked against."""
 
+import gzip
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -35,35 +36,35 @@ def text(*parts):
 
 
 @cache
-def _shares(skew):
-    shares = np.cumsum(np.arange(1, UNIVERSE + 1) ** -skew)
+def _shares(skew, universe):
+    shares = np.cumsum(np.arange(1, universe + 1) ** -skew)
     return shares / shares[-1]
 
 
-def zipf(rows, skew, seed=0):
+def zipf(rows, skew, seed=0, universe=UNIVERSE):
     rng = np.random.default_rng([seed, 1])
-    return rng.permutation(np.searchsorted(_shares(skew), np.sort(rng.random(rows))))
+    return rng.permutation(np.searchsorted(_shares(skew, universe), np.sort(rng.random(rows))))
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows of time, key, bytes, user and method. Time covers `hours`, in order."""
+    """Rows of time, key, bytes and user. Time covers `hours`, in order."""
 
     form: str
     rows: int
     skew: float = 1.1
     keys: str = "short"
     hours: int = 6
-    in_key_order: bool = False
     files: int = 1
     bad_every: int = 0
+    universe: int = UNIVERSE
 
     def pieces(self):
         for at in range(0, self.rows, PIECE):
             size, rng = min(PIECE, self.rows - at), np.random.default_rng([at, 2])
-            ids = zipf(size, self.skew, at)
+            ids = zipf(size, self.skew, at, self.universe)
             yield {
-                "key": np.sort(ids) if self.in_key_order else ids,
+                "key": ids,
                 "time": START + (at + np.arange(size)) * (self.hours * 3600) // self.rows,
                 "bytes": rng.integers(100, 50_000, size),
                 "user": rng.integers(0, GROUPS, size),
@@ -75,11 +76,22 @@ class Dataset:
         path = FOLDER / f"{name}.{'txt' if self.form == 'lines' else self.form}"
         if not path.exists():
             FOLDER.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name("draft")
+            draft = path.with_name(f"draft-{path.name}")
             self._write(draft)
             draft.rename(path)
             os.sync()  # Or writing it back would slow the first run.
         return path
+
+    def read_through(self):
+        """So that no tool is the one to fetch it from the disk."""
+        for path in self.path.iterdir() if self.files > 1 else [self.path]:
+            with path.open("rb", buffering=0) as file:
+                while file.read(1 << 20):
+                    pass
+
+    @property
+    def tenth(self):
+        return replace(self, rows=self.rows // 10, files=max(self.files // 10, 1))
 
     def _write(self, path):
         tables = map(self._table, self.pieces())
@@ -95,6 +107,9 @@ class Dataset:
             rows = (row for it in tables for row in it.to_pylist())
             with path.open("wb") as file:
                 fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, rows)
+        elif self.form == "log.gz":
+            with gzip.open(path, "wb", 6) as file:
+                file.writelines(map(replace(self, form="log")._bytes, tables))
         elif self.files == 1:
             with path.open("wb") as file:
                 file.write(self._header)
@@ -158,16 +173,24 @@ class Dataset:
 
 
 @cache
-def exact_counts(data, weighted=False, minutes=None, user=None):
-    """By key number, of all rows, of the first so many minutes, or of one user."""
+def exact_counts(data, weighted=False, minutes=None):
+    """By key number, of all rows or of the first so many minutes."""
     counts = np.zeros(UNIVERSE, np.int64)
     for piece in data.pieces():
-        chosen = slice(None) if user is None else piece["user"] == user
+        chosen = slice(None)
         if minutes and not (chosen := piece["time"] < START + 60 * minutes).any():
             break
         weights = piece["bytes"][chosen] if weighted else None
         counts += np.bincount(piece["key"][chosen], weights, UNIVERSE).astype(np.int64)
     return counts
+
+
+@cache
+def keys_by_user(data, users):
+    """The key numbers in the rows of each of the first so many users."""
+    parts = [np.array([it["user"], it["key"]])[:, it["user"] < users] for it in data.pieces()]
+    user, key = np.concatenate(parts, axis=1)
+    return [key[user == number] for number in range(users)]
 
 
 def numbers_of(keys, kind):

@@ -6,11 +6,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 REPEATS = int(os.environ.get("REPEATS", 3))
 RATIOS = {}  # Name to (ours over the best peer, the goal), for the chart.
+_LONG_SECONDS = 15  # Noise matters little in a run this long.
 
 # A small parent, because a child's peak memory starts from its parent's.
 _TIMER = """
@@ -38,23 +38,39 @@ def process(command, repeats=REPEATS, **options):
             assert not status, errors.decode()[-2000:]
             output.seek(0)
             runs.append(Run(seconds, megabytes, output.read()))
-        if seconds > 20:  # Noise matters little in a run this long.
+        if seconds > _LONG_SECONDS:
             break
     return min(runs)
 
 
-def rates_in_turn(large, *commands):
-    """For each command, the M rows a second that the large input adds to a tenth of it, and its
-    output. Taking turns shares out the machine's noise.
-    """
-    small, runs = replace(large, rows=large.rows // 10), defaultdict(list)
-    for _ in range(REPEATS):
-        for number, command in enumerate(commands):
-            for data in small, large:
-                runs[number, data].append(process(command(data), 1))
-    pairs = ((min(runs[it, small]), min(runs[it, large])) for it in range(len(commands)))
-    rows = (large.rows - small.rows) / 1e6
-    return [(rows / (after.seconds - before.seconds), after.output) for before, after in pairs]
+class Runs(NamedTuple):
+    """One command on an input and on a tenth of it, which parts start-up from the rest."""
+
+    rows: int
+    small: Run
+    large: Run
+
+    @property
+    def rate(self):
+        """In millions of rows a second."""
+        return 0.9 * self.rows / (self.large.seconds - self.small.seconds) / 1e6
+
+    @property
+    def start_up(self):
+        return self.large.seconds - self.rows / 1e6 / self.rate
+
+
+def runs_in_turn(data, *commands):
+    """Each command is a function of the input. Taking turns shares out the machine's noise."""
+    runs = defaultdict(list)
+    for turn in range(REPEATS):
+        for size in data.tenth, data:
+            for number, command in enumerate(commands):
+                if not turn or runs[number, size][0].seconds < _LONG_SECONDS:
+                    size.read_through()
+                    runs[number, size].append(process(command(size), 1))
+    numbers = range(len(commands))
+    return [Runs(data.rows, min(runs[it, data.tenth]), min(runs[it, data])) for it in numbers]
 
 
 def in_turn(calls, repeats=5):

@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 
 from tests.support import COMMAND
 
-from .command import checked_recall, peer
+from .cases import peer
+from .command import checked_recall
 from .data import Dataset, exact_counts, vocabulary
-from .measure import heading, rates_in_turn, row
+from .measure import heading, row, runs_in_turn
 
 CSV = Dataset("csv", 40_000_000)
 PATHS = Dataset("lines", 30_000_000, keys="long")
@@ -56,6 +57,10 @@ _FORMATS = {
 
 def ours(*flags):
     return lambda data: [COMMAND, "top", data.path, "--report=jsonl", *flags]
+
+
+def rates_in_turn(data, *commands):
+    return [(it.rate, it.large.output) for it in runs_in_turn(data, *commands)]
 
 
 def check_computed(data, output, compute):

@@ -4,13 +4,14 @@ import resource
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from tests.support import COMMAND, Live, events, json_lines, seconds_of
 
-from .command import ours
+from .cases import ours
 from .data import Dataset
-from .measure import heading, process, row
+from .measure import heading, process, row, runs_in_turn
 
 
 def steady_rate(live, total):
@@ -33,12 +34,13 @@ def latencies(seconds=15):
     return found[4:]  # The first windows closed during start-up.
 
 
-def rates(data, flags, tries=5):
+def rates(data, flags, tries=3):
     """The median without a checkpoint and with one, taking turns."""
     found, job = [], [it for it in ours(data, flags, 10)[2:] if it != "--report=jsonl"]
     for _ in range(tries):
         with tempfile.TemporaryDirectory() as state:
             for more in [], ["--state", state]:
+                data.read_through()
                 with Live(*job, "--follow", "--early=100ms", *more) as live:
                     found.append(steady_rate(live, data.rows))
     return statistics.median(found[::2]), statistics.median(found[1::2])
@@ -87,15 +89,12 @@ def main():
     row("seconds from a window's end to its report, with 1 s of `--max_delay`", delays, "", "")
     batch, stream = sliding_cpu()
     row("CPU seconds, 200 rows with `--window 300s --every 1s`", stream, batch, stream / batch)
-    heading("M rows/s", "Input", "Batch", "Stream", "With checkpoints", "Their cost")
-    for large, flags in [
+    heading("A backlog, M rows/s", "Input", "Batch", "Followed", "With checkpoints", "Ratio")
+    for data, flags in [
         (Dataset("lines", 200_000_000), ""),
         (Dataset("csv", 40_000_000), "--time time --window 1m"),
     ]:
-        small = Dataset(large.form, large.rows // 10)
-        before, after = (process(ours(data, flags, 10)).seconds for data in (small, large))
-        batch, (plain, kept) = (large.rows - small.rows) / (after - before), rates(large, flags)
-        row(
-            f"{large.form} {flags}", batch / 1e6, plain / 1e6, kept / 1e6, f"{1 - kept / plain:.0%}"
-        )
+        (batch,) = runs_in_turn(data, partial(ours, flags=flags, n=10))
+        plain, kept = (it / 1e6 for it in rates(data, flags))
+        row(f"{data.form} {flags}", batch.rate, plain, kept, plain / batch.rate)
     many_files()
