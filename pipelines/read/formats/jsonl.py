@@ -27,8 +27,15 @@ from heavyhitters.pipelines.read.fields.tokens import (
     unescape,
 )
 from heavyhitters.pipelines.read.rows import Block, Fault, Rows
-from heavyhitters.summaries.columns.jit import Array, byte_at, inline, kernel, lowest_bit
-from heavyhitters.summaries.columns.scan import find
+from heavyhitters.summaries.columns.jit import (
+    Array,
+    byte_at,
+    inline,
+    kernel,
+    lowest_bit,
+    shift_right,
+)
+from heavyhitters.summaries.columns.scan import find, matches
 from heavyhitters.summaries.columns.strings import Strings, as_bytes, padded, same_bytes
 
 from .base import TextDecoder, faults_of, text_rows
@@ -163,6 +170,19 @@ def _is_number(data: Array, at: int, end: int) -> bool:
 
 
 @inline
+def _text_end(data: Array, at: int, end: int, base: int, marks: int) -> tuple[int, int, int]:
+    """As `closing_quote`. `marks` has the quotes and backslashes of the 64 bytes from `base`."""
+    ahead = shift_right(marks, at - base) if at - base < 64 else 0
+    if not ahead and at < end:
+        base = at
+        ahead = marks = matches(data, at, QUOTE) | matches(data, at, BACKSLASH)
+    stop = at + lowest_bit(ahead)
+    if not (ahead and stop < end and byte_at(data, stop) == QUOTE):
+        stop = closing_quote(data, at, end)
+    return stop, base, marks
+
+
+@inline
 def _line(
     data: Array,
     at: int,
@@ -181,6 +201,7 @@ def _line(
     if byte != OBJECT:
         return _NOT_OBJECT
     closer, open_names, path_size, depth = OBJECT_END, (1 << slots.size) - 1, 0, 0
+    base, marks = at, at - at
     while True:
         fresh = byte != COMMA
         at, byte = token(data, at + 1, end)
@@ -190,7 +211,8 @@ def _line(
                 if byte != QUOTE:
                     return _BROKEN
                 key = at + 1
-                size = closing_quote(data, key, end) - key
+                stop, base, marks = _text_end(data, key, end, base, marks)
+                size = stop - key
                 candidates = open_names
                 while candidates:
                     name = np.uint64(lowest_bit(candidates))
@@ -218,7 +240,8 @@ def _line(
                 open_names, path_size = inner_names if byte == OBJECT else 0, path_size + size + 1
                 continue
             if byte == QUOTE:
-                start, stop = at + 1, closing_quote(data, at + 1, end)
+                start = at + 1
+                stop, base, marks = _text_end(data, start, end, base, marks)
                 at = stop + 1
             else:
                 start, stop = at, scalar_end(data, at, end)
