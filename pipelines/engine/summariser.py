@@ -103,15 +103,21 @@ class Summariser:
         if columns.times is None:
             self._count_in(None, columns)
             return
-        counts, panes = self.accounts.counts, self.counting.windowing.pane_of(columns.times)
-        counts.latest = max(counts.latest, int(columns.times.max()))
+        counts, pane_of = self.accounts.counts, self.counting.windowing.pane_of
+        ends = np.array([columns.times.min(), columns.times.max()])
+        counts.latest = max(counts.latest, int(ends[1]))
+        first, last = pane_of(ends)
+        if first == last:
+            self._count_in(np.array([first]), columns)
+            return
+        panes = pane_of(columns.times)
         changes = np.flatnonzero(panes[1:] != panes[:-1]) + 1
-        if not 0 < len(changes) * _WORTH_A_BATCH < columns.size:
+        if len(changes) * _WORTH_A_BATCH >= columns.size:
             self._count_in(panes, columns)
             return
         # One pane is quicker to count than two, and can be passed on whole.
         for start, stop in pairwise([0, *changes.tolist(), columns.size]):
-            self._count_in(panes[start:stop], columns[start:stop])
+            self._count_in(panes[start : start + 1], columns[start:stop])
 
     def _count_in(self, panes: Array | None, columns: Columns) -> None:
         counting, times, room = self.counting, columns.times, HELD_BYTES

@@ -57,7 +57,13 @@ class Columns:
         return found
 
     def spread(self, *columns: Array | None) -> Iterator[tuple[Keys, list[Array | None]]]:
-        """Each ranking, and these columns of the rows with a value for each of its keys."""
+        """Each ranking, and these columns of the rows with a value for each of its keys.
+
+        A single value that stands for all the rows stays single.
+        """
         for ranking in self.rankings:
             owners = slice(None) if ranking.owners is None else ranking.owners
-            yield ranking, [None if it is None else it[owners] for it in columns]
+            yield (
+                ranking,
+                [it if it is None or len(it) < self.size else it[owners] for it in columns],
+            )

@@ -38,7 +38,7 @@ class Level(NamedTuple):
 class Batch(NamedTuple):
     """Rows to count. Without `panes` or `names`, all have pane 0 or the empty name.
 
-    A single name stands for all the rows.
+    A single pane or name stands for all the rows.
     """
 
     keys: Strings
@@ -163,6 +163,8 @@ class _Live:
             if times is not None:
                 self._widen(groups, times.min(), times.max())
         else:
+            if panes is not None and len(panes) == 1:
+                panes = np.full(len(keys), panes[0])
             groups = self._number(panes, names.repeated(len(keys)))
             add_at(self.rows, groups, None)
             if times is not None:
