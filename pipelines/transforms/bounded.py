@@ -34,6 +34,7 @@ from .handover import Outputs
 from .monitor import Monitor
 from .save import Save
 from .scan import RECEIPTS, Accounting
+from .shuffle import merge_per_key
 from .summarise import Partial, Shard, Summarise
 
 Step: TypeAlias = Callable[[Counting, Sharding, Accounting], Summarise]
@@ -63,7 +64,7 @@ def build(
         tables, new = save.merge(first[None], counting.combiner)
     else:
         tables = first[None] | "Tables" >> beam.Map(_table)
-        tables |= "Merge" >> beam.CombinePerKey(counting.combiner)
+        tables |= "Merge" >> merge_per_key(counting.combiner, elements.pipeline)
     if not summarise.always_runs:
         empty = elements.pipeline | "NoRows" >> beam.Create([(-1, combine(counting.combiner, []))])
         tables = (tables, empty) | "OrNoRows" >> beam.Flatten()
@@ -72,7 +73,7 @@ def build(
         recount = step(replace(counting, combiner=_EXACT), sharding, accounting)
         second = elements | "Recount" >> _par_do(recount, doubts=AsIter(doubts))
         recounts = second[None] | "RecountedTables" >> beam.Map(_table)
-        recounts |= "MergeRecounts" >> beam.CombinePerKey(_EXACT)
+        recounts |= "MergeRecounts" >> merge_per_key(_EXACT, elements.pipeline)
         both = (tables, recounts) | "Join" >> beam.CoGroupByKey()
         ranked = both | "Rank" >> beam.FlatMap(ranker.rank_both, AsSingleton(counts))
     else:

@@ -22,6 +22,7 @@ from heavyhitters.summaries.grouped.table import SummaryTable
 from .handover import Task, Unread
 from .monitor import Monitor
 from .scan import work_through
+from .shuffle import merge_per_key
 from .summarise import Partial, Shard
 
 _Pair: TypeAlias = tuple[int, tuple[SummaryTable, SummaryTable]]
@@ -52,7 +53,7 @@ class Save:
             return shard, combine(combiner, [new, saved]) if len(saved) else new
 
         pairs = partials | "NewAndSaved" >> beam.Map(_new_and_saved, combine(combiner, []))
-        pairs |= "Merge" >> beam.CombinePerKey(TupleCombineFn(combiner, combiner))
+        pairs |= "Merge" >> merge_per_key(TupleCombineFn(combiner, combiner), pairs.pipeline)
         return pairs | "All" >> beam.Map(whole), pairs | "New" >> beam.Map(_new)
 
     def write(
