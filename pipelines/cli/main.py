@@ -58,8 +58,7 @@ def _run(plan: Plan, beam_arguments: list[str]) -> None:
 
     from .console import Console
 
-    gc.freeze()
-    gc.enable()
+    process.collect_seldom()
     process.reuse_memory()
     if not plan.input.is_stream:
         process.end_stages_promptly()

@@ -1,11 +1,19 @@
 """Settings for the command's own process, which a library could not impose on its user's."""
 
 import ctypes
+import gc
 import platform
 from functools import partial
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _SAMPLING_MS = 10
+
+
+def collect_seldom() -> None:
+    """What has been imported stays, and a report's many small objects make no cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 def reuse_memory() -> None:
