@@ -5,12 +5,12 @@ gives what there is to read, and the step after it does the reading.
 """
 
 import pickle
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import apache_beam as beam
+from isal import isal_zlib
 
 from heavyhitters.pipelines.plan.input import BadRows, Input, Notation
 from heavyhitters.pipelines.read.sources.listing import File
@@ -33,13 +33,16 @@ def create_tasks(parts: Sequence[list[Part]], threads: int) -> beam.PTransform:
     """At least one, so that even no input gets an answer."""
     starts = range(0, len(parts), threads)
     tasks = [Task(at, list(parts[at : at + threads])) for at in starts] or [Task(0, [[]])]
-    # Beam bzips a pipeline's values several times over, which is slow for thousands of paths.
-    packed = [zlib.compress(pickle.dumps(task), level=1) for task in tasks]
-    return "Tasks" >> (beam.Create(packed) | beam.Map(_unpacked))
+    return "Tasks" >> (beam.Create([packed(it) for it in tasks]) | beam.Map(unpacked))
 
 
-def _unpacked(task: bytes) -> Any:
-    return pickle.loads(zlib.decompress(task))
+def packed(value: object) -> bytes:
+    """Beam copies, measures and bzips a pipeline's constants and side inputs, object by object."""
+    return bytes(isal_zlib.compress(pickle.dumps(value), level=1))
+
+
+def unpacked(data: bytes) -> Any:
+    return pickle.loads(isal_zlib.decompress(data))
 
 
 @dataclass(frozen=True)

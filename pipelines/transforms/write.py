@@ -18,10 +18,10 @@ from heavyhitters.pipelines.plan.output import Output
 from heavyhitters.pipelines.plan.query import Query
 from heavyhitters.pipelines.read.accounts import RowCounts
 from heavyhitters.pipelines.sinks import folder
-from heavyhitters.pipelines.sinks.formats import Fragment, as_bytes, format_of
-from heavyhitters.pipelines.sinks.formats.page import Page, Place, place_of
+from heavyhitters.pipelines.sinks.formats import as_bytes, format_of
+from heavyhitters.pipelines.sinks.formats.page import Page, place_of
 
-from .handover import Reports, upstream_reports
+from .handover import Reports, packed, unpacked, upstream_reports
 from .monitor import Monitor
 from .workers import Workers
 
@@ -99,10 +99,10 @@ def _choose(_: RowCounts, batches: Iterable[list[Report]], query: Query) -> Chos
     return heaviest_listed(query, list(chain.from_iterable(batches)))
 
 
-def _fragments(reports: list[Report], page: Page, monitor: Monitor) -> list[tuple[Place, Fragment]]:
+def _fragments(reports: list[Report], page: Page, monitor: Monitor) -> bytes:
     writer = format_of(page)
     _note_doubts(reports, page, monitor)
-    return [(place_of(report, page), writer.fragment(report, page)) for report in reports]
+    return packed([(place_of(it, page), writer.fragment(it, page)) for it in reports])
 
 
 def _note_doubts(reports: list[Report], page: Page, monitor: Monitor) -> None:
@@ -114,7 +114,7 @@ def _note_doubts(reports: list[Report], page: Page, monitor: Monitor) -> None:
 
 def _write(
     counts: RowCounts,
-    fragments: Iterable[list[tuple[Place, Fragment]]],
+    fragments: Iterable[bytes],
     path: str | None,
     page: Page,
     monitor: Monitor,
@@ -122,7 +122,8 @@ def _write(
     points: Iterable[list[Point]] = (),
 ) -> None:
     """In the pipeline, so that a job whose launcher has gone still ends with its output."""
-    ordered = [it for _, it in sorted(chain.from_iterable(fragments), key=itemgetter(0))]
+    placed = chain.from_iterable(map(unpacked, fragments))
+    ordered = [it for _, it in sorted(placed, key=itemgetter(0))]
     traces = Traces.of(page.query, chosen, chain.from_iterable(points)) if chosen else None
     text = format_of(page).document(ordered, page._replace(counts=counts, traces=traces))
     with monitor.watching():
