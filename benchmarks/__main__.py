@@ -3,18 +3,8 @@
 import sys
 from importlib import import_module
 
+_PARTS = "command library calls memory transforms chart features questions costs streams served"
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        import_module(f"benchmarks.{sys.argv[1]}").main(*sys.argv[2:])
-    else:
-        for part in (
-            "library",
-            "rows",
-            "command",
-            "chart",
-            "questions",
-            "costs",
-            "streams",
-            "served",
-        ):
-            import_module(f"benchmarks.{part}").main()
+    for part in sys.argv[1:2] or _PARTS.split():
+        import_module(f"benchmarks.{part}").main(*sys.argv[2:])

@@ -13,14 +13,12 @@ def main():
     figure = Figure(figsize=(8.5, 0.27 * len(names) + 1), layout="constrained")
     axes = figure.subplots()
     colours = [
-        "#0072b2" if it >= (goal or 1) else "#d55e00"
-        for it, goal in zip(ratios, goals, strict=True)
+        "#0072b2" if it >= goal else "#d55e00" for it, goal in zip(ratios, goals, strict=True)
     ]
+    names = [name.replace("`", "") for name in names]
     bars = axes.barh(names, [it - 1 for it in ratios], left=1, color=colours)
     axes.bar_label(bars, [f"{it:.2g}x" for it in ratios], padding=4, fontsize=8)
-    axes.scatter(
-        [it or 1 for it in goals], names, marker="|", color="black", zorder=3, label="goal"
-    )
+    axes.scatter(goals, names, marker="|", color="black", zorder=3, label="goal")
     axes.set(
         xscale="log", xlabel="speed as a multiple of the fastest peer's", xlim=(min(ratios) / 2, 25)
     )

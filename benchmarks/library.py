@@ -1,17 +1,15 @@
-"""The summaries on one core, and the transform in a user's pipeline."""
+"""The summaries on one core."""
 
 import importlib.util
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
-import apache_beam as beam
 import bounter
 import datasketches
 import numpy as np
 import pyarrow as pa
 
-from heavyhitters.pipelines import HeavyHitters
 from heavyhitters.summaries import CountMinSketch, MisraGries
 
 from .data import UNIVERSE, check_bounds, numbers_of, recall, vocabulary, zipf
@@ -21,7 +19,7 @@ ROWS, COUNTERS, N = 3_000_000, 1536, 100  # DataSketches' table of 2^11 has 1,53
 WIDTH, DEPTH = 2**14, 5
 
 
-def tfx_sketch():
+def tfx_sketch(counters):
     """The package's own imports need TensorFlow, but its extension module does not."""
     if "tfx_bsl_extension" not in sys.modules:
         (folder,) = importlib.util.find_spec("tfx_bsl").submodule_search_locations
@@ -29,11 +27,11 @@ def tfx_sketch():
         spec = importlib.util.spec_from_file_location("tfx_bsl_extension", path)
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
-    return sys.modules["tfx_bsl_extension"].sketches.MisraGriesSketch(COUNTERS)
+    return sys.modules["tfx_bsl_extension"].sketches.MisraGriesSketch(counters)
 
 
-def ours(keys):
-    summary = MisraGries(COUNTERS)
+def ours(keys, counters=COUNTERS):
+    summary = MisraGries(counters)
     summary.update(keys)
     return summary.top(N)
 
@@ -45,18 +43,20 @@ def ours_one_by_one(keys):
     return summary.top(N)
 
 
-def tfx(keys):
-    sketch = tfx_sketch()
+def tfx(keys, counters=COUNTERS):
+    sketch = tfx_sketch(counters)
     sketch.AddValues(keys)
-    return [it.decode() for it in sketch.Estimate().field("values").to_pylist()[:N]]
+    return [it.decode() for it in sketch.Estimate().field("values")[:N].to_pylist()]
 
 
-def frequent_items(keys):
-    sketch = datasketches.frequent_strings_sketch(11)
+def frequent_items(keys, counters=COUNTERS):
+    sketch = datasketches.frequent_strings_sketch(counters.bit_length())
     for key in keys:
         sketch.update(key)
     kind = datasketches.frequent_items_error_type.NO_FALSE_NEGATIVES
-    return [it[0] for it in sketch.get_frequent_items(kind, 1)[:N]]
+    # All its keys at once would take more memory than the sketch.
+    least = sketch.total_weight // 10_000 if counters > COUNTERS else 1
+    return [it[0] for it in sketch.get_frequent_items(kind, least)[:N]]
 
 
 def bounter_table(keys):
@@ -84,82 +84,42 @@ def bounter_sketch(keys):
     return sketch.__getitem__
 
 
-def in_pipeline(keys, transform, window=None):
-    FOUND.clear()
-    with beam.Pipeline("FnApiRunner") as pipeline:
-        KEYS[:] = [keys]
-        rows = pipeline | beam.Impulse() | beam.FlatMap(_keys).with_output_types(str)
-        rows = rows | beam.WindowInto(beam.window.FixedWindows(60)) if window else rows
-        _ = rows | transform | beam.Map(_found)
-    return FOUND[0]
-
-
-KEYS, FOUND = [], []
-
-
-def _keys(_):
-    return KEYS[0]
-
-
-def _found(answer):
-    FOUND.append(answer)
-
-
-def count_and_top():
-    top = beam.combiners.Top.Of(N, key=lambda it: it[1]).without_defaults()
-    return beam.combiners.Count.PerElement() | top | beam.Map(lambda best: [key for key, _ in best])
-
-
-def compare(name, goal, calls, ids, kind, repeats=3):
-    counts, cells = np.bincount(ids, minlength=UNIVERSE), []
-    timed = in_turn(calls, repeats)
-    for tool, (seconds, answer) in timed.items():
-        if callable(answer):
-            estimates = [answer(key) for key in vocabulary(kind)[:N].to_pylist()]
-            assert (estimates >= counts[:N]).all()
-            quality = f"over by {np.mean(estimates - counts[:N]):.0f}"
-        else:
-            top = None if isinstance(answer, list) else asdict(answer)
-            listed = numbers_of([it["key"] for it in top["items"]] if top else answer, kind)
-            if top:
-                check_bounds(top["items"], listed, counts, top["unlisted_at_most"])
-            quality = f"recall {recall(listed, counts, N):.0%}"
-        cells.append(f"{tool} {seconds / len(ids) * 1e9:,.1f} ({quality})")
-    (mine, _), *peers = timed.values()
-    RATIOS[name] = min(seconds for seconds, _ in peers) / mine, goal
-    row(name, cells[0], "; ".join(cells[1:]), f"{RATIOS[name][0]:.1f}x", f"{goal}x")
+def _check(answer, counts, kind):
+    """Ours must be right about its bounds, and every tool must find the heaviest key."""
+    if callable(answer):
+        assert (np.array([*map(answer, vocabulary(kind)[:N].to_pylist())]) >= counts[:N]).all()
+        return
+    top = None if isinstance(answer, list) else asdict(answer)
+    listed = numbers_of([it["key"] for it in top["items"]] if top else answer, kind)
+    assert listed[0] == counts.argmax()
+    if top:
+        check_bounds(top["items"], listed, counts, top["unlisted_at_most"])
+        assert recall(listed, counts, N) == 1
 
 
 def main():
     pa.set_cpu_count(1)
-    heading("Library, nanoseconds a key", "Interface", "Ours", "Peers", "Ratio", "Goal")
-    for label, skew, kind in [
-        ("", 1.1, "short"),
-        (", flat", 0.7, "short"),
-        (", long keys", 1.1, "long"),
-    ]:
+    kinds, cells = {"Zipf": (1.1, "short"), "Flat": (0.7, "short"), "Long": (1.1, "long")}, {}
+    for skew, kind in kinds.values():
         ids = zipf(ROWS, skew, seed=5)
         array = vocabulary(kind).take(ids)
-        keys = array.to_pylist()
-        for name, goal, calls in _cases(array, keys):
-            compare(name + label, goal, calls, ids, kind)
-    for label, window, rows in ("", False, 1_000_000), (", windowed", True, 100_000):
-        ids = zipf(rows, 1.1, seed=6)
-        keys = vocabulary("short").take(ids).to_pylist()
-        calls = {
-            "": lambda window=window, keys=keys: in_pipeline(
-                keys, HeavyHitters.Globally(N), window
-            ),
-            "Count and Top": lambda window=window, keys=keys: in_pipeline(
-                keys, count_and_top(), window
-            ),
-        }
-        compare(f"HeavyHitters, single elements{label}", 2, calls, ids, "short", 3)
+        for name, goal, calls in _cases(array, array.to_pylist()):
+            timed = in_turn(calls)
+            for _, answer in timed.values():
+                _check(answer, np.bincount(ids, minlength=UNIVERSE), kind)
+            mine = timed.pop("")[0]
+            theirs, peer = min((seconds, tool) for tool, (seconds, _) in timed.items())
+            RATIOS.setdefault(name, (theirs / mine, goal))
+            cell = f"{mine / ROWS * 1e9:.1f}, {theirs / mine:.1f}x {peer}"
+            cells.setdefault(name, []).append(cell)
+    heading("Nanoseconds a key, and the ratio to the fastest peer", "Call", *kinds)
+    for name, found in cells.items():
+        row(name, *found)
 
 
 def _cases(array, keys):
     mine, sketches = {"": lambda: ours(array)}, {"DataSketches": lambda: frequent_items(keys)}
-    yield "MisraGries.update, Arrow", 5, mine | {"tfx-bsl": lambda: tfx(array)} | sketches
+    yield "MisraGries.update, Arrow", 7, mine | {"tfx-bsl": lambda: tfx(array)} | sketches
     yield (
         "CountMinSketch.update, Arrow",
         8,
