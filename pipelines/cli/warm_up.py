@@ -3,8 +3,14 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
+from heavyhitters.pipelines.plan.input import Input
+from heavyhitters.pipelines.read.formats import csv
 from heavyhitters.pipelines.run.api import top
 from heavyhitters.summaries import CountMinSketch
+from heavyhitters.summaries.columns.strings import as_bytes
 
 _SAMPLES = {
     "a.csv": 'k,w,t\n"a",{w},1\nb,1,2\nc,1,3\nd,1,3\n',
@@ -44,7 +50,16 @@ def warm_up() -> None:
         computed = ["subnet(k, 8)", "route(unnest(k))", "split_part(k, '.', 1)"]
         for prefixes in "ip", "path", "domain":
             top(written("a.json", '[{"k": "1.2.3.4"}]'), key=computed, prefixes=prefixes)
-        CountMinSketch().update(["a"])
+        many = written("b.csv", "k\n" + "".join(f'"{number}"\n' for number in range(400_000)))
+        top(many, key="k", by="length(k)", direct_num_workers=2)  # Enough to split and to shrink.
+    top(pa.table({"k": [1], "t": [1]}), key="k", time="t", window="1m")
+    messages = csv.Decoder(Input(paths=("a",)), ["k"], "a", b"k\n")
+    messages.left_open(as_bytes(b"a\n"), np.zeros(1, np.int64))
+    sketch = CountMinSketch(width=2)
+    for key in "ab":
+        sketch.add(key)
+        sketch.estimate(key)
+    sketch.estimate_many(["a"])
 
 
 if __name__ == "__main__":
