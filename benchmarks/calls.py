@@ -1,17 +1,14 @@
 """The small calls that a rate limiter or a DoFn makes, beside DataSketches' own."""
 
 from collections import Counter
-
-import datasketches
+from functools import partial
 
 from heavyhitters.summaries import CountMinSketch, MisraGries
 
 from .data import vocabulary, zipf
-from .library import COUNTERS, DEPTH, WIDTH
-from .measure import heading, in_turn, row
+from .measure import by_peer, heading, in_turn, row
+from .sizes import COUNTERS, DEPTH, FEW, WIDTH
 
-_HEAVY = datasketches.frequent_items_error_type.NO_FALSE_POSITIVES
-_FEW = ["a", "b", "a", "c", "a"]
 _WITHIN = 20  # Times the peer's time.
 
 
@@ -43,50 +40,9 @@ class Ours:
         found = []
         for _ in keys:
             summary = MisraGries(COUNTERS)
-            for key in _FEW:
+            for key in FEW:
                 summary.add(key)
             found.append(summary.top(10).items[0].key)
-        return found
-
-
-class DataSketches:
-    """It gives one bound for a call, where ours gives both."""
-
-    def __init__(self, keys):
-        self.summary = datasketches.frequent_strings_sketch(11)
-        self.sketch = datasketches.count_min_sketch(DEPTH, WIDTH)
-        for key in keys:
-            self.summary.update(key)
-            self.sketch.update(key)
-        self.tenth = self.summary.get_frequent_items(_HEAVY)[10][1]
-
-    def bounds(self, keys):
-        return [self.summary.get_upper_bound(key) for key in keys]
-
-    def add_bounds(self, keys):
-        summary = self.summary
-        return [summary.update(key) or summary.get_upper_bound(key) for key in keys]
-
-    def add_estimate(self, keys):
-        sketch = self.sketch
-        return [sketch.update(key) or sketch.get_estimate(key) for key in keys]
-
-    def top(self, keys):
-        return [self.summary.get_frequent_items(_HEAVY, self.tenth)[0][0] for _ in keys]
-
-    def add_top(self, keys):
-        summary, tenth = self.summary, self.tenth
-        return [
-            summary.update(it) or summary.get_frequent_items(_HEAVY, tenth)[0][0] for it in keys
-        ]
-
-    def new(self, keys):
-        found = []
-        for _ in keys:
-            summary = datasketches.frequent_strings_sketch(11)
-            for key in _FEW:
-                summary.update(key)
-            found.append(summary.get_frequent_items(_HEAVY)[0][0])
         return found
 
 
@@ -102,8 +58,8 @@ def _check(method, before, keys, answers):
 
 def main():
     heading("Small calls, microseconds", "Call", "Ours", "DataSketches", "Times as long", "Goal")
-    before = vocabulary("short").take(zipf(1_000_000, 1.1, seed=7)).to_pylist()
-    later = vocabulary("short").take(zipf(200_000, 1.1, seed=8)).to_pylist()
+    before = vocabulary("short").take(zipf(1_000_000, 1.1, seed=7))
+    later = vocabulary("short").take(zipf(200_000, 1.1, seed=8))
     for name, method, calls, within in [
         ("`bounds`", "bounds", 200_000, _WITHIN),
         ("`add`, then `bounds`", "add_bounds", 200_000, _WITHIN),
@@ -112,11 +68,11 @@ def main():
         ("`add`, then `top(10)`", "add_top", 1000, None),
         ("A new summary of five rows, and its answer", "new", 20_000, _WITHIN),
     ]:
-        keys, seconds = later[:calls], []
+        known, keys, seconds = before.to_pylist(), later[:calls].to_pylist(), []
         for _ in range(3):
-            ours, peer = getattr(Ours(before), method), getattr(DataSketches(before), method)
-            timed = in_turn({it: lambda it=it, keys=keys: it(keys) for it in (ours, peer)}, 1)
-            seconds.append([it for it, _ in timed.values()])
-            _check(method, before, keys, timed[ours][1])
+            (ours,) = in_turn({"": partial(getattr(Ours(known), method), keys)}, 1).values()
+            peer, _ = by_peer("small_calls", before, method, later[:calls])
+            seconds.append((ours.seconds, peer.seconds))
+            _check(method, known, keys, ours.result)
         mine, theirs = (min(it) / calls * 1e6 for it in zip(*seconds, strict=True))
         row(name, mine, theirs, f"{mine / theirs:.0f}", within or "")

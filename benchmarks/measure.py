@@ -1,11 +1,14 @@
 """Timing, and the table that results are printed in."""
 
+import ctypes
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 REPEATS = int(os.environ.get("REPEATS", 3))
@@ -73,16 +76,42 @@ def runs_in_turn(data, *commands):
     return [Runs(data.rows, min(runs[it, data.tenth]), min(runs[it, data])) for it in numbers]
 
 
+class Timed(NamedTuple):
+    seconds: float
+    result: object
+
+
 def in_turn(calls, repeats=5):
-    """Each call's quickest time and its result. Taking turns shares out the machine's noise."""
+    """Each call's quickest time and its result. A call may time itself, and give a `Timed`."""
     best = {}
     for _ in range(repeats):
         for name, call in calls.items():
             begun = time.perf_counter()
             result = call()
-            seconds = time.perf_counter() - begun
-            best[name] = min(seconds, best.get(name, [seconds])[0]), result
+            now = (
+                result if isinstance(result, Timed) else Timed(time.perf_counter() - begun, result)
+            )
+            best[name] = now._replace(seconds=min(now.seconds, best.get(name, now).seconds))
     return best
+
+
+def by_peer(*arguments):
+    """One call in `peers`, on Arrow's keys: its `Timed`, and what it adds to the peak in MB."""
+    root = Path(__file__).parents[1]
+    command = [root / ".venv-peers/bin/python", "-m", "benchmarks.peers"]
+    return pickle.loads(subprocess.check_output(command, input=pickle.dumps(arguments), cwd=root))
+
+
+def peak_growth(call):
+    """The megabytes that it adds to this process's peak, and its result."""
+
+    def kilobytes(field):
+        return int(Path("/proc/self/status").read_text().partition(field)[2].split()[0])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
+    before, result = kilobytes("VmRSS:"), call()
+    return (kilobytes("VmHWM:") - before) / 1024, result
 
 
 def heading(title, *columns):
