@@ -1,8 +1,8 @@
 # The Beam worker image for Flink and Dataflow, and Dataflow's Flex Template launcher.
 # Both versions must match those of whatever submits the job.
 ARG BEAM_VERSION=2.77.0
-ARG PYTHON_VERSION=3.11
-ARG LAUNCHER_IMAGE=gcr.io/dataflow-templates-base/python311-template-launcher-base:latest
+ARG PYTHON_VERSION=3.14
+ARG LAUNCHER_IMAGE=gcr.io/dataflow-templates-base/python314-template-launcher-base:latest
 
 FROM --platform=linux/amd64 apache/beam_python${PYTHON_VERSION}_sdk:${BEAM_VERSION} AS beam
 FROM --platform=linux/amd64 ${LAUNCHER_IMAGE} AS launcher

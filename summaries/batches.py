@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from .columns.weights import weight_column
 from .keys import Key, key_column
 
 # An iterable, a NumPy or Arrow array, or a pandas or Polars series.
-Column: TypeAlias = Iterable[Any]
+type Column = Iterable[Any]
 
 _BATCH = 1 << 16
 _SLICEABLE = (list, tuple, np.ndarray, pa.Array, pa.ChunkedArray)

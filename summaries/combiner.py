@@ -1,14 +1,10 @@
 """The life cycle of a Beam `CombineFn`, for code that merges through one but imports no Beam."""
 
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
-
-Input = TypeVar("Input", contravariant=True)
-Accumulator = TypeVar("Accumulator")
-Output = TypeVar("Output", covariant=True)
+from typing import Protocol
 
 
-class Combiner(Protocol[Input, Accumulator, Output]):
+class Combiner[Input, Accumulator, Output](Protocol):
     def create_accumulator(self) -> Accumulator: ...
 
     def add_input(self, accumulator: Accumulator, element: Input) -> Accumulator: ...
@@ -19,7 +15,9 @@ class Combiner(Protocol[Input, Accumulator, Output]):
     def extract_output(self, accumulator: Accumulator) -> Output: ...
 
 
-def combine(combiner: Combiner[Input, Accumulator, Output], inputs: Iterable[Input]) -> Output:
+def combine[Input, Accumulator, Output](
+    combiner: Combiner[Input, Accumulator, Output], inputs: Iterable[Input]
+) -> Output:
     accumulator = combiner.create_accumulator()
     for element in inputs:
         accumulator = combiner.add_input(accumulator, element)

@@ -9,8 +9,6 @@ It is `depth` rows of `width` counters. While no key's true count is negative, w
     merge     adds two sketches cell by cell                                      (`merge`)
 """
 
-from __future__ import annotations
-
 import math
 from typing import Self
 

@@ -1,7 +1,5 @@
 """What the summaries that keep one set of Misra-Gries counters share."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Self
 
 import numpy as np

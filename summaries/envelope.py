@@ -5,14 +5,14 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import mmh3
 import numpy as np
 
 from .columns.jit import Array
 
-Settings: TypeAlias = dict[str, Any]  # JSON.
+type Settings = dict[str, Any]  # JSON.
 
 # By kind, the format version that last changed it, so that older releases read what they can.
 _VERSIONS = {b"M": 1, b"C": 1, b"T": 1, b"S": 2, b"R": 2, b"K": 2, b"P": 2}

@@ -7,8 +7,6 @@ With total weight N and at most L levels, counting the key itself as one:
 `grouped.prefixes` chooses from those the prefixes that are heavy on their own account.
 """
 
-from __future__ import annotations
-
 from .columns.jit import Array
 from .columns.strings import Strings
 from .columns.weights import Weight, plain

@@ -6,7 +6,7 @@ or in as few more as it needs. As those can coincide, a summary holds keys of on
 
 import numbers
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from .columns.jit import Array
 from .columns.scan import split
 from .columns.strings import Strings, as_bytes
 
-Key: TypeAlias = "str | bytes | int | tuple[Key, ...] | None"
+type Key = "str | bytes | int | tuple[Key, ...] | None"
 
 KINDS = ("", "str", "bytes", "int", "tuple")  # "" until a key other than None arrives.
 PLAIN_TYPES = {"str": str, "bytes": bytes, "int": int}

@@ -11,8 +11,6 @@ So every key above N / (k + 1) has a counter. `Counters` is the algorithm, in th
     shrink  takes the (k+1)-th largest counter from them all, and keeps the k largest
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Self
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from .columns.weights import Weight, plain, plain_list
 from .grouped.ranking import Ranking
 from .keys import Key, sort_key
 
-Tally: TypeAlias = dict[Key, Weight]
+type Tally = dict[Key, Weight]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ def top_k(ranking: Ranking, keys: Sequence[Key]) -> TopK:
     own = map(plain_list, (ranking.own.lower, ranking.own.upper) if ranking.own else ())
     kind: Callable[..., Hitter] = Prefix if ranking.own else Hitter
     return TopK(
-        items=list(map(kind, keys, *numbers, ranking.certain.tolist(), *own)),
+        items=list(map(kind, keys, *numbers, ranking.certain.tolist(), *own, strict=True)),
         total=plain(ranking.totals[0]),
         unlisted_at_most=plain(ranking.unlisted_at_most[0]),
         exact=bool(ranking.exact[0]),

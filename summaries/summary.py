@@ -1,7 +1,5 @@
 """The verbs that both summaries share: every route ends in one call on columns."""
 
-from __future__ import annotations
-
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping

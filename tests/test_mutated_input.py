@@ -109,7 +109,7 @@ def main():
         for _ in range(1000):
             try:
                 counted += count(kind, query, mutated(rng, text))
-            except (JobError, OverflowError):
+            except JobError, OverflowError:
                 continue
         assert counted > 300, kind
 

@@ -128,7 +128,7 @@ class Console(Listener, AbstractContextManager["Console"]):
         if closed := [report for report in reports if report.timing != "early"]:
             self._live.console.print(drawn(closed))
 
-    def _progress_bar(self) -> "Progress":
+    def _progress_bar(self) -> Progress:
         from rich import console, progress
 
         columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from heavyhitters.summaries.grouped.table import SummaryTable
 from . import revisions
 from .merging import TableCombiner
 
-_Pane: TypeAlias = tuple[int, GroupedMisraGries]
+type _Pane = tuple[int, GroupedMisraGries]
 
 
 class AlignedPanes:

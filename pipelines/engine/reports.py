@@ -58,12 +58,12 @@ class Report(NamedTuple):
     ranking: str = ""  # The text of its key.
 
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> "Report":
+    def of(cls, fields: Mapping[str, Any]) -> Report:
         """From the JSON Lines report's object, or from what Beam's coder has made of a report."""
         items = (it if isinstance(it, Mapping) else it._asdict() for it in fields["items"])
         return cls(**{**_restored(fields), "items": [Item(**_restored(it)) for it in items]})
 
-    def cut_to(self, length: int) -> "Report":
+    def cut_to(self, length: int) -> Report:
         """With no more keys than that, and with what is then still true."""
         if not (cut := self.items[length:]):
             return self

@@ -1,7 +1,5 @@
 """When each window is reported, and as which revision: the same for every kind of window."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

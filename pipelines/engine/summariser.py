@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from .merging import TableCombiner
 from .rankings import group_names
 
 # Takes keys, and their times and group names. Gives the places of those to count, or None for all.
-Only: TypeAlias = Callable[[Strings, Array | None, Strings | None], Array | None]
+type Only = Callable[[Strings, Array | None, Strings | None], Array | None]
 
 HELD_BYTES = 512 << 20  # A worker passes on what it holds once it has this much.
 _CACHED_BYTES = 1 << 20

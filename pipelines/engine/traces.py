@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from .keys import labels_of, parts, stored_keys
 from .rankings import by_ranking
 from .reports import Report
 
-Series: TypeAlias = tuple[int, Label]  # A ranking's number, and a group.
-Chosen: TypeAlias = dict[Series, Strings]  # The keys of each, heaviest first.
+type Series = tuple[int, Label]  # A ranking's number, and a group.
+type Chosen = dict[Series, Strings]  # The keys of each, heaviest first.
 
 # A page has room for so many bounds, of from 8 to 100 keys in each series.
 _ROOM, _FEWEST_KEYS, _MOST_KEYS = 400_000, 8, 100
@@ -41,7 +41,7 @@ class Traces(NamedTuple):
     points: dict[tuple[Series, int], Point]
 
     @classmethod
-    def of(cls, query: Query, chosen: Chosen, points: Iterable[Point]) -> "Traces":
+    def of(cls, query: Query, chosen: Chosen, points: Iterable[Point]) -> Traces:
         keys = {series: labels_of(query, series[0], it) for series, it in chosen.items()}
         return cls(keys, {(it.series, it.start): it for it in points})
 

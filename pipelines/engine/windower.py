@@ -4,8 +4,6 @@ A batch job or a rollup adds everything and advances to `END`. A stream adds and
 goes, and keeps a snapshot wherever its state is kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """A whole command: each transform's settings, checked against each other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -7,13 +7,12 @@ import difflib
 import re
 import zoneinfo
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from .errors import UsageError
 from .units import DAY, MONTH, Days, Months, Weeks, duration
 
-Keywords: TypeAlias = Mapping[str, object]
-Settings = TypeVar("Settings")
+type Keywords = Mapping[str, object]
 
 REPORTING = ("top", "rollup", "count")  # The commands that write reports.
 
@@ -59,7 +58,7 @@ def given(keywords: Keywords) -> dict[str, object]:
     return {name: it for name, it in keywords.items() if it is not None and it is not False}
 
 
-def parsed(kind: type[Settings], keywords: Keywords, **operands: object) -> Settings:
+def parsed[Settings](kind: type[Settings], keywords: Keywords, **operands: object) -> Settings:
     """Settings of this kind, from those of the keywords that are its flags."""
     flags = flags_of(kind)
     own = {
@@ -88,7 +87,7 @@ def changed(*settings: object) -> set[str]:
     return {field.name for it, field in fields if getattr(it, field.name) != field.default}
 
 
-def agreed(one: Settings, other: Settings) -> Settings:
+def agreed[Settings](one: Settings, other: Settings) -> Settings:
     """The flags that either of them sets."""
     kind, merged = type(one), {}
     for name in flags_of(kind):
@@ -211,7 +210,7 @@ def zone(text: str) -> str:
         return text
     try:
         return zoneinfo.ZoneInfo(text).key
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+    except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError("expected a zone such as Europe/Berlin or +02:00") from None
 
 

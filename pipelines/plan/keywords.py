@@ -3,13 +3,12 @@
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypedDict, TypeVar
+from typing import TypedDict
 
-Function = TypeVar("Function", bound=Callable[..., object])
-Text: TypeAlias = str | None
-Path: TypeAlias = str | os.PathLike[str] | None
-Fields: TypeAlias = str | Sequence[str] | None
-Key: TypeAlias = str | Sequence[str | tuple[str, ...]] | None
+type Text = str | None
+type Path = str | os.PathLike[str] | None
+type Fields = str | Sequence[str] | None
+type Key = str | Sequence[str | tuple[str, ...]] | None
 
 
 class _Windows(TypedDict, total=False):
@@ -94,7 +93,7 @@ class RollupKeywords(CountKeywords, _Lists):
     pass
 
 
-def with_keywords(kind: type) -> Callable[[Function], Function]:
+def with_keywords[Function: Callable[..., object]](kind: type) -> Callable[[Function], Function]:
     """Spells them out in the signature, for `help` and for a notebook's completion."""
 
     def decorate(function: Function) -> Function:
@@ -103,7 +102,7 @@ def with_keywords(kind: type) -> Callable[[Function], Function]:
         named = (
             inspect.Parameter(it, rest.KEYWORD_ONLY, default=None) for it in kind.__annotations__
         )
-        vars(function)["__signature__"] = signature.replace(parameters=[*before, *named, rest])
+        function.__dict__["__signature__"] = signature.replace(parameters=[*before, *named, rest])
         return function
 
     return decorate

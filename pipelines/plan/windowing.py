@@ -4,8 +4,6 @@ Rows are counted once, in *panes* of time that no window cuts. All window arithm
 Times and durations are microseconds, as a number or an array of them.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

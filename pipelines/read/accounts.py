@@ -1,7 +1,5 @@
 """Accounts for every row: read = counted + filtered + rejected + late."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field

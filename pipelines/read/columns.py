@@ -1,7 +1,5 @@
 """What is counted of a block's rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -6,14 +6,12 @@ The checksum shows that another text starts with all of this one, and the marks 
 is the start of this one.
 """
 
-from __future__ import annotations
-
 from base64 import b64decode, b64encode
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import takewhile
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from isal.isal_zlib import adler32, crc32
@@ -22,8 +20,7 @@ from heavyhitters.summaries.columns.scan import count_byte, split
 
 from .fields.tokens import NEWLINE
 
-Owner = TypeVar("Owner", bound=Hashable)
-StoredContent: TypeAlias = tuple[str, int, int, int]
+type StoredContent = tuple[str, int, int, int]
 
 _MARK_BYTES = 8
 _MARKED_BITS = 5  # A line is marked if its number has no more significant bits than this.
@@ -95,7 +92,7 @@ def is_start_of(short: Content, text: Iterable[bytes], start: Content) -> bool:
     return True
 
 
-class Known(Generic[Owner]):
+class Known[Owner: Hashable]:
     """Contents, each with whatever it is the content of."""
 
     def __init__(self, contents: Iterable[tuple[Content, Owner]] = ()) -> None:
@@ -159,7 +156,7 @@ class Known(Generic[Owner]):
         return ended if ended in self._owners else self.longer_than(ended)
 
 
-class Comparison(Generic[Owner]):
+class Comparison[Owner: Hashable]:
     """Holds one text against what is known, a piece at a time."""
 
     def __init__(self, known: Known[Owner], content: Content, varied_from: int | None = None):

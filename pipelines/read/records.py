@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter, itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,7 +11,7 @@ from .fields.text import spelled
 from .names import folded, place_of
 from .wanted import Wanted
 
-Record: TypeAlias = Any
+type Record = Any
 
 
 def is_record(value: object) -> bool:

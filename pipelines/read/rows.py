@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow as pa
 from heavyhitters.summaries.columns.jit import Array
 from heavyhitters.summaries.columns.strings import Strings
 
-Field: TypeAlias = Strings | pa.Array  # Text, or typed values.
+type Field = Strings | pa.Array  # Text, or typed values.
 
 
 class Fault(NamedTuple):
@@ -65,7 +65,7 @@ class Rows:
     sampled: Sequence[str] = ()  # and some that they do have.
     saved: bool = False  # As for a block.
 
-    def repeated(self, rows: Array, names: Iterable[str]) -> "Rows":
+    def repeated(self, rows: Array, names: Iterable[str]) -> Rows:
         """These fields of these rows, which may each be given several times."""
         found = Rows(len(rows), {}, self.source, lambda some: self.describe(rows[some]))
         for name in names:

@@ -1,7 +1,5 @@
 """Turns decoded rows into the columns to count, and accounts for every row that falls out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from heavyhitters.pipelines.plan import flags
 from heavyhitters.pipelines.plan.command import Plan, is_ours
@@ -22,7 +22,7 @@ from .frames import Frame, Result, is_frame, write_frame
 from .launch import launch
 from .runners import check_beam_flag, names_job_server
 
-Path: TypeAlias = str | os.PathLike[str]
+type Path = str | os.PathLike[str]
 
 
 @with_keywords(TopKeywords)

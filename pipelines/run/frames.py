@@ -1,9 +1,7 @@
 """Data frames into `top()`, and its result as one."""
 
-from __future__ import annotations
-
 import html
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +17,7 @@ from heavyhitters.pipelines.sinks.visible import visible
 if TYPE_CHECKING:
     import polars
 
-Frame: TypeAlias = Any  # Of pandas or Polars, or anything else that gives an Arrow stream.
+type Frame = Any  # Of pandas or Polars, or anything else that gives an Arrow stream.
 
 _GROUP_ROWS = 1 << 20
 _SHOWN_ROWS = 100

@@ -79,7 +79,7 @@ class Target:
     runner: str
 
     @classmethod
-    def of(cls, arguments: tuple[str, ...]) -> "Target":
+    def of(cls, arguments: tuple[str, ...]) -> Target:
         """Each argument is a flag with its value attached."""
         pairs = (argument.lstrip("-").partition("=") for argument in arguments)
         settings = {name: value if equals else "true" for name, equals, value in pairs}

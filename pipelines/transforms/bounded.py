@@ -9,7 +9,6 @@ Summarise -> Merge -> Rank -> lists of reports
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton
@@ -37,7 +36,7 @@ from .scan import RECEIPTS, Accounting
 from .shuffle import merge_per_key
 from .summarise import Partial, Shard, Summarise
 
-Step: TypeAlias = Callable[[Counting, Sharding, Accounting], Summarise]
+type Step = Callable[[Counting, Sharding, Accounting], Summarise]
 
 # Beam encodes a stage's first few elements just to learn their size, so they should be small.
 _REPORTS_AT_ONCE = 100

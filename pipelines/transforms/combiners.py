@@ -1,9 +1,7 @@
 """The CombineFns around the summaries. They do all merging, for the command and for users."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import apache_beam as beam
 
@@ -14,8 +12,8 @@ from heavyhitters.summaries.grouped.counters import SketchCombiner
 from heavyhitters.summaries.grouped.table import SummaryTable
 from heavyhitters.summaries.summary import Summary
 
-Accumulator: TypeAlias = Any  # What `create_accumulator` gives.
-Element: TypeAlias = Any  # A key, a (key, weight) pair, a batch of rows, or a summary to merge.
+type Accumulator = Any  # What `create_accumulator` gives.
+type Element = Any  # A key, a (key, weight) pair, a batch of rows, or a summary to merge.
 
 
 class SummaryCombineFn(beam.CombineFn):

@@ -7,7 +7,7 @@ gives what there is to read, and the step after it does the reading.
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from isal import isal_zlib
@@ -21,15 +21,13 @@ from .monitor import Monitor
 from .schemas import in_schema, report_schema
 from .workers import Workers
 
-Part = TypeVar("Part")
 
-
-class Task(NamedTuple, Generic[Part]):
+class Task[Part](NamedTuple):
     number: int
     threads: list[list[Part]]  # What each thread reads, in order.
 
 
-def create_tasks(parts: Sequence[list[Part]], threads: int) -> beam.PTransform:
+def create_tasks[Part](parts: Sequence[list[Part]], threads: int) -> beam.PTransform:
     """At least one, so that even no input gets an answer."""
     starts = range(0, len(parts), threads)
     tasks = [Task(at, list(parts[at : at + threads])) for at in starts] or [Task(0, [[]])]

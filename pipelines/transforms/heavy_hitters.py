@@ -1,7 +1,5 @@
 """`HeavyHitters`: from what `Read` gives, rows with a schema or Arrow tables, to reports."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Self, Unpack

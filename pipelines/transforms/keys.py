@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.trigger import AccumulationMode
@@ -18,7 +18,6 @@ from heavyhitters.summaries.summary import whole_number
 from .combiners import CountMinCombineFn, MisraGriesCombineFn, SummaryCombineFn
 from .presummarise import Presummarise, PresummariseAll, PresummariseGroups
 
-K = TypeVar("K")
 _GROUP, _ROW = beam.typehints.TypeVariable("K"), beam.typehints.Any
 
 
@@ -134,11 +133,11 @@ def _rank(
     return summary.above(share, recount=recount) if share else summary.top(n, recount=recount)
 
 
-def _rank_keyed(pair: tuple[K, MisraGries], n: int, share: float | None) -> tuple[K, TopK]:
+def _rank_keyed[K](pair: tuple[K, MisraGries], n: int, share: float | None) -> tuple[K, TopK]:
     return pair[0], _rank(pair[1], n, share)
 
 
-def _rank_both(
+def _rank_both[K](
     passes: tuple[K, tuple[Iterable[MisraGries], ...]], n: int, share: float | None
 ) -> tuple[K, TopK]:
     group, ((first,), (second,)) = passes

@@ -1,7 +1,5 @@
 """How a running pipeline reaches the program that launched it."""
 
-from __future__ import annotations
-
 import json
 import uuid
 from collections.abc import Iterator

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from functools import reduce
-from typing import TypeAlias
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -18,7 +17,7 @@ from heavyhitters.summaries.summary import Summary
 
 from .combiners import Element, SummaryCombineFn
 
-Firsts: TypeAlias = Iterable[tuple[Hashable, MisraGries]]
+type Firsts = Iterable[tuple[Hashable, MisraGries]]
 
 _BATCH = 1 << 14
 _MOST_OPEN = 100_000  # Windows and groups held at once.

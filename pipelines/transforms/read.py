@@ -1,7 +1,5 @@
 """`Read`: finds what there is to read, and divides it among the workers."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton
@@ -25,7 +24,7 @@ from .scan import work_through
 from .shuffle import merge_per_key
 from .summarise import Partial, Shard
 
-_Pair: TypeAlias = tuple[int, tuple[SummaryTable, SummaryTable]]
+type _Pair = tuple[int, tuple[SummaryTable, SummaryTable]]
 
 
 class Save:

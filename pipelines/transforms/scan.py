@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -23,10 +23,8 @@ from heavyhitters.pipelines.read.sources.pieces import Piece
 from heavyhitters.pipelines.read.wanted import Wanted
 from heavyhitters.pipelines.sinks.rejects import RejectsFile
 
-from .handover import Part, Reading, Task
+from .handover import Reading, Task
 from .monitor import Monitor
-
-Output = TypeVar("Output")
 
 RECEIPTS = "receipts"
 _REJECTS_HELD = 10_000
@@ -74,7 +72,7 @@ class Accounting:
     monitor: Monitor
 
     @classmethod
-    def of(cls, bad_rows: BadRows, monitor: Monitor) -> "Accounting":
+    def of(cls, bad_rows: BadRows, monitor: Monitor) -> Accounting:
         rejects = None
         if bad_rows.rejects:
             check_text_suffix("--rejects", bad_rows.rejects)
@@ -118,7 +116,7 @@ def record_metrics(counts: RowCounts) -> None:
         Metrics.counter("heavyhitters", f"rows_{name}").inc(rows)
 
 
-def work_through(
+def work_through[Part, Output](
     task: Task[Part], work: Callable[[int, list[Part]], Iterator[Output]], monitor: Monitor
 ) -> Iterator[Output | beam.pvalue.TaggedOutput]:
     """Runs `work` on each thread's parts. A `Receipt` that it gives goes out under `RECEIPTS`."""

@@ -4,7 +4,6 @@ Each DoFn gives `Partial`s, and `Receipt`s under their tag. Given `doubts`, it i
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
@@ -27,12 +26,12 @@ from heavyhitters.summaries.envelope import Settings
 from heavyhitters.summaries.grouped.recount import Doubts
 from heavyhitters.summaries.grouped.table import SummaryTable
 
-from .handover import Part, Task
+from .handover import Task
 from .scan import RECEIPTS, Accounting, FileScan, Receipt, work_through
 
-Partial: TypeAlias = tuple[int, Counted]  # Keyed by shard.
-Shard: TypeAlias = tuple[int, SummaryTable]
-AllDoubts: TypeAlias = Iterable[tuple[int, Doubts]]
+type Partial = tuple[int, Counted]  # Keyed by shard.
+type Shard = tuple[int, SummaryTable]
+type AllDoubts = Iterable[tuple[int, Doubts]]
 
 
 def _sharded(tables: Iterable[Counted], sharding: Sharding) -> Iterator[Partial]:
@@ -43,7 +42,7 @@ def _sharded(tables: Iterable[Counted], sharding: Sharding) -> Iterator[Partial]
 class _Pass:
     """One thread's way through some rows."""
 
-    def __init__(self, step: "Summarise", recount: Recount | None) -> None:
+    def __init__(self, step: Summarise, recount: Recount | None) -> None:
         self.sharding, self.accounting, self.parts = step.sharding, step.accounting, list[str]()
         if recount:
             self.summariser = Summariser(step.counting, Accounts(), recount.only)
@@ -67,7 +66,7 @@ class Summarise(beam.DoFn):
     def __init__(self, counting: Counting, sharding: Sharding, accounting: Accounting) -> None:
         self.counting, self.sharding, self.accounting = counting, sharding, accounting
 
-    def at_least(self, task: Task[Part]) -> Iterator[Partial]:
+    def at_least[Part](self, task: Task[Part]) -> Iterator[Partial]:
         if not task.number:
             yield 0, Counted(combine(self.counting.combiner, []), saved=False)
 

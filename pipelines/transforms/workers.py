@@ -1,7 +1,5 @@
 """How many workers a pipeline has, and so how finely its work is divided."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass

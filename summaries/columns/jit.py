@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from inspect import ismodule
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -25,8 +25,7 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., object])
+type Array = NDArray[Any]
 
 # Stands for an optional column that is absent, so that a kernel is compiled only once.
 ABSENT: Array = np.empty(0, np.int64)
@@ -35,7 +34,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 _I8, _I32, _I64, _I128 = map(ir.IntType, (8, 32, 64, 128))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compiles an entry point on first use, cached beside the source or in the user's cache."""
     # Numba names its cache for the function, and notices changes only in the function's own file.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
@@ -71,7 +70,7 @@ def _fingerprint(name: str) -> str:
     return digest.hexdigest()[:12]
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., object]](function: Function) -> Function:
     """Compiles a helper into the kernels that call it."""
     helper = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     return cast(Function, helper)

@@ -1,17 +1,14 @@
 """A column of byte strings that points into a buffer instead of copying from it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .jit import Array, byte_at, copy_bytes, differ_32, inline, kernel, prefetch, word_at
 
-Buffer: TypeAlias = bytes | Array | pa.Buffer
+type Buffer = bytes | Array | pa.Buffer
 
 # _KEEP[n] masks the first n of sixteen bytes, as two words.
 _KEEP = np.tril(np.full((17, 16), 255, np.uint8), -1).ravel()

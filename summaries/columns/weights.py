@@ -4,14 +4,13 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .jit import Array, kernel
 
-Weight: TypeAlias = int | float
+type Weight = int | float
 LARGEST = 2**63 - 1
 _RUN = 1 << 16
 

@@ -1,7 +1,5 @@
 """A `SummaryTable` while it is being counted: finds each row's group for `Counters`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain

@@ -27,11 +27,11 @@ class _Rows(NamedTuple):
     keys: Strings
     weights: Array | None
 
-    def take(self, rows: slice | Array) -> "_Rows":
+    def take(self, rows: slice | Array) -> _Rows:
         weights = None if self.weights is None else self.weights[rows]
         return _Rows(self.sets[rows], self.keys[rows], weights)
 
-    def by_bucket(self, shift: int) -> "_Rows":
+    def by_bucket(self, shift: int) -> _Rows:
         """A copy, which holds on to no block of input."""
         buckets = (self.sets >> shift + 1).astype(np.int64, copy=False)
         sets, keys, weights = self.take(order_by(buckets, np.bincount(buckets)))

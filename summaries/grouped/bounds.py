@@ -1,9 +1,6 @@
 """What a table says of each key: bounds that hold its true count."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +9,6 @@ from heavyhitters.summaries.columns.jit import Array
 from heavyhitters.summaries.columns.strings import Strings, running_total
 
 from .table import CounterSets, SummaryTable
-
-Number = TypeVar("Number", float, Array)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +82,9 @@ def _uppers(counters: CounterSets, sets: Array) -> Array:
     return counters.seen + slack_of(counters.offsets[sets], counters.decremented, is_fractional)
 
 
-def slack_of(offset: Number, decremented: Number, is_fractional: bool) -> Number:
+def slack_of[Number: (float, Array)](
+    offset: Number, decremented: Number, is_fractional: bool
+) -> Number:
     """How far a key's true count may be above what its counter has seen."""
     slack = offset - decremented
     # The two sums may round differently for an exact key.

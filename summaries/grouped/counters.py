@@ -8,8 +8,6 @@ keeps the k largest. For a set of total weight N, after these steps in any order
     offset <= N / (k + 1)                                  (a cut comes off k + 1 counters or more)
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from heavyhitters.summaries.columns.index import KeyIndex
@@ -23,7 +21,7 @@ from .bounds import slack_of
 from .cuts import Cut, find_cut, order_by
 from .table import CounterSets
 
-SketchCombiner: TypeAlias = Combiner[CountMinSketch, CountMinSketch, CountMinSketch]
+type SketchCombiner = Combiner[CountMinSketch, CountMinSketch, CountMinSketch]
 
 MAX_CAPACITY = 10_000_000
 UNLIMITED = 1 << 40

@@ -1,7 +1,5 @@
 """Kernels that find where each set of counters is cut, and which counters stay."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

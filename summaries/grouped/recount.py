@@ -4,8 +4,6 @@ If the first pass shows that no untracked key can belong in a group's list, only
 may belong are recounted. Otherwise the group is *flat*, and all its keys are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A *group* is the rows of one pane of time that share a name, as in GROUP BY. It 
 counters: set `2 * group` for the weight added, and set `2 * group + 1` for the weight removed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import accumulate

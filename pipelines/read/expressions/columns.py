@@ -1,6 +1,6 @@
 """Our columns as Polars series, and back."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ class Text(NamedTuple):
     is_known: Array
 
 
-Column: TypeAlias = Strings | Text | Numbers | pl.Series
+type Column = Strings | Text | Numbers | pl.Series
 
 
 def series_of(column: Column, as_whole: pl.DataType | None = None) -> pl.Series:

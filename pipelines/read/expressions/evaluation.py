@@ -1,7 +1,5 @@
 """Evaluates expressions on a block of rows, and notes the rows in which that cannot be done."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache

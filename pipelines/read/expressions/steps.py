@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from heavyhitters.pipelines.read.fields.numbers import Numbers
 from .columns import Column, numbers_of, series_of
 from .terms import Constant, Kind
 
-Given: TypeAlias = Column | Constant
+type Given = Column | Constant
 
 _EXACT_IN_FLOATS = 1 << 26  # The product of two whole numbers below this is.
 _EXACT_IN_64_BITS = 1 << 31

@@ -1,11 +1,9 @@
 """What an expression compiles to: a tree of steps over fields and constants."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 
 class ExpressionError(ValueError):
@@ -61,7 +59,7 @@ class Step:
     is_costly: bool = False  # Whether it takes longer than looking a value up.
 
 
-Term: TypeAlias = Name | Constant | Step
+type Term = Name | Constant | Step
 
 
 def names_in(term: Term, within_lists: bool = True) -> Iterator[Name]:

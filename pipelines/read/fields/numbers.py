@@ -53,7 +53,7 @@ class Numbers(NamedTuple):
         real = self.real if rows is None else self.real[rows]
         return real if (real != whole).any() else whole
 
-    def where(self, chosen: Array, other: "Numbers") -> "Numbers":
+    def where(self, chosen: Array, other: Numbers) -> Numbers:
         """These in the chosen rows, and the other's in the rest."""
         pairs = (self.whole, other.whole), (self.as_real, other.as_real), (self.codes, other.codes)
         whole, real, codes = (np.where(chosen, *pair) for pair in pairs)

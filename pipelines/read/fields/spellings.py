@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
-from typing import TypeAlias
 
 from heavyhitters.pipelines.plan.strptime import directives, expanded
 from heavyhitters.pipelines.plan.units import DAY, micros_of, show_moment
@@ -13,7 +12,7 @@ from heavyhitters.pipelines.plan.units import DAY, micros_of, show_moment
 from .calendar import BAD, LOCAL, ZONED
 from .zones import named_offset
 
-Reading: TypeAlias = tuple[int, int]  # A time and its code.
+type Reading = tuple[int, int]  # A time and its code.
 
 _UNREAD = 0, BAD
 _ZONE = r"[A-Za-z]+(?:/[\w+-]+)+|[A-Z]{1,5}"

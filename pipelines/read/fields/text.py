@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from heavyhitters.summaries.columns.jit import ABSENT, Array, copy_bytes, kernel
 from heavyhitters.summaries.columns.repeats import Coded
 from heavyhitters.summaries.columns.strings import Strings, as_bytes, running_total, short_words
 
-Label: TypeAlias = str | tuple[str | None, ...] | None
+type Label = str | tuple[str | None, ...] | None
 
 # Fields are joined by a zero byte, and a zero within one gets 0xFF after it, which UTF-8 never
 # has. So joined keys stay distinct, and sort field by field.

@@ -56,7 +56,7 @@ class Values:
         self.faults.append(Fault(broken, f"{name} is not a list of plain values"))
         return found
 
-    def unnested(self, texts: Sequence[str]) -> tuple["Values", Array | None]:
+    def unnested(self, texts: Sequence[str]) -> tuple[Values, Array | None]:
         """What to read these from, and the row here of each row there, if they unnest a list."""
         return self, None
 

@@ -5,7 +5,7 @@ So it is given a schema of those types alone, under which the same bytes hold th
 
 import io
 from collections.abc import Collection, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import fastavro
 import polars as pl
@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from .parquet import leaves_of
 
-Schema: TypeAlias = Any  # JSON.
-Path: TypeAlias = tuple[str, ...]
+type Schema = Any  # JSON.
+type Path = tuple[str, ...]
 
 _PLAIN = "boolean", "int", "long", "float", "double", "bytes"
 _SYNC = bytes(range(1, 17))
@@ -48,7 +48,7 @@ class ColumnReader:
         file.seek(0)
         try:
             frame = pl.read_avro(file, columns=sorted({path[0] for path in self._used}))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        except pl.exceptions.PolarsError, pl.exceptions.PanicException:
             raise ValueError("a block does not hold what the schema says") from None
         (batch,) = frame.to_arrow().to_batches()
         columns = leaves_of(batch, dict(self.paths))

@@ -1,7 +1,5 @@
 """What every decoder offers. One is made for each input, and may be sent to its readers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO

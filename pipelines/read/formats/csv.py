@@ -4,7 +4,6 @@ A quote opens a field only at its start, and is ordinary text anywhere else.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,8 +28,8 @@ from .base import TextDecoder, faults_of, text_rows
 from .csv_header import find_header, table_rows
 from .slots import Slots
 
-_Table: TypeAlias = tuple[bool, bool, Array, Array]
-_Found: TypeAlias = tuple[Array, Array, Array, Array]
+type _Table = tuple[bool, bool, Array, Array]
+type _Found = tuple[Array, Array, Array, Array]
 
 _HASH = ord("#")
 _EXTRA, _UNCLOSED, _BACKSLASHED = 1, 2, 3

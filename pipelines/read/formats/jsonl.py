@@ -114,7 +114,7 @@ class Decoder(TextDecoder):
     def one_message(self, message: bytes) -> bytes:
         try:
             json.loads(message)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return message
         return message.replace(b"\n", b" ")
 
@@ -142,7 +142,7 @@ def _field_names(lines: Strings) -> list[str]:
     for line in lines.to_list():
         try:
             names |= dict.fromkeys(paths(json.loads(line), ""))
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             continue
     return list(names)
 

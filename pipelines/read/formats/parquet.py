@@ -105,7 +105,7 @@ def typed_rows(
 def _shown(value: pa.Array) -> object:
     try:
         return value.to_pylist()[0]
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return "?"
 
 

@@ -3,18 +3,13 @@
 import bz2
 import lzma
 import re
-import sys
 from collections.abc import Callable, Iterator
+from compression import zstd
 from typing import IO, Protocol, cast
 
 from isal import igzip_lib
 
 from heavyhitters.pipelines.plan.errors import JobError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAGIC_BYTES = 10
 _MAGIC = re.compile(

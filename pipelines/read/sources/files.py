@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
-from typing import IO, TypeAlias, cast
+from typing import IO, cast
 
 from heavyhitters.pipelines.plan import limits
 from heavyhitters.pipelines.plan.errors import JobError, UsageError
@@ -30,8 +30,8 @@ from .pieces import PACKED, Piece
 from .saved_parts import blocks_of, parts_of
 from .text import BLOCK_BYTES, HOLE, TOO_LONG, Cutter, Transcoder
 
-Layout: TypeAlias = TextLayout | BinaryLayout
-Progress: TypeAlias = Callable[[int], None]  # Hears how many bytes of the file each step took.
+type Layout = TextLayout | BinaryLayout
+type Progress = Callable[[int], None]  # Hears how many bytes of the file each step took.
 
 _LOOK_BACK = 1 << 12
 _LEAST_ROWS = 1000
@@ -82,7 +82,7 @@ def _decoded(
     layout: Layout | None,
     advance: Progress,
     selection: Selection | None = None,
-) -> Generator[tuple[Rows, Layout], None, None]:
+) -> Generator[tuple[Rows, Layout]]:
     _, size, name, modified, _ = piece.file
     with _open(piece.file) as file:
         head = file.read(MAGIC_BYTES)

@@ -5,8 +5,6 @@ that has been counted. If it starts with a whole log and has more, it becomes th
 it is the start of one, it is a copy, and waits. Otherwise it is a new log.
 """
 
-from __future__ import annotations
-
 import time
 from collections import OrderedDict
 from contextlib import suppress

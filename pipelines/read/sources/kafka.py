@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from confluent_kafka import (
@@ -25,7 +25,7 @@ from .kafka_topic import CONNECT_SECONDS, Topic
 from .messages import MessageBlocks
 from .stream import POLL_SECONDS, Delivery, Position, Progress, Reader, Say
 
-Fetched: TypeAlias = Any  # A `Message`, whose stubs allow for None where a fetched one has none.
+type Fetched = Any  # A `Message`, whose stubs allow for None where a fetched one has none.
 
 _DISCOVERY_SECONDS = 5.0
 _BATCH = 500
@@ -105,7 +105,7 @@ class KafkaReader(Reader):
         peeker = self._peeker = self._peeker or Topic(self.source)
         try:
             ends = {partition: peeker.ends(partition) for partition in partitions}
-        except (KafkaException, TypeError):  # The broker is away.
+        except KafkaException, TypeError:  # The broker is away.
             return ()
         peeker.consumer.assign(
             [
@@ -145,7 +145,7 @@ class KafkaReader(Reader):
         for partition in sorted(self._out_of_range):
             try:
                 low, high = self.topic.ends(partition)
-            except (KafkaException, TypeError):  # The broker is away.
+            except KafkaException, TypeError:  # The broker is away.
                 return
             wanted, where = (
                 self._offsets[partition],

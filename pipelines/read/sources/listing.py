@@ -31,14 +31,14 @@ class File(NamedTuple):
     inode: tuple[int, int] = 0, 0  # With its device.
 
     @classmethod
-    def of(cls, name: str, status: os.stat_result) -> "File":
+    def of(cls, name: str, status: os.stat_result) -> File:
         if not stat.S_ISREG(status.st_mode):
             return cls(os.path.abspath(name), None, name)
         modified, inode = status.st_mtime_ns // 1000, (status.st_dev, status.st_ino)
         return cls(os.path.abspath(name), status.st_size, name, modified, inode)
 
     @classmethod
-    def loaded(cls, stored: tuple[str, int, str, int, Sequence[int]]) -> "File":
+    def loaded(cls, stored: tuple[str, int, str, int, Sequence[int]]) -> File:
         device, number = stored[4]
         return cls(stored[0], stored[1], stored[2], stored[3], (device, number))
 

@@ -118,7 +118,7 @@ class PubSubReader(Reader):
     def close(self) -> None:
         self._client.close()
 
-    def _pull(self) -> list[tuple[str, "PubsubMessage"]]:
+    def _pull(self) -> list[tuple[str, PubsubMessage]]:
         from google.api_core import exceptions
 
         try:

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from enum import Enum
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from heavyhitters.pipelines.read.accounts import Reject
 from heavyhitters.pipelines.read.layout import TextLayout
 from heavyhitters.pipelines.read.rows import Block
 
-Position: TypeAlias = Any  # JSON. Each kind of reader has its own, which checkpoints store.
+type Position = Any  # JSON. Each kind of reader has its own, which checkpoints store.
 
 POLL_SECONDS = 0.05
 
@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
     saved: Sequence[range] = ()  # As for a piece of a file.
 
 
-Arrived: TypeAlias = Delivery | Reject  # Rows, or something that could not be put in a block.
+type Arrived = Delivery | Reject  # Rows, or something that could not be put in a block.
 
 
 class Reader(ABC):

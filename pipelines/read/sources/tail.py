@@ -3,7 +3,6 @@
 import os
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from heavyhitters.pipelines.plan.input import Input
 
@@ -11,7 +10,7 @@ from .compression import MAGIC_BYTES, Decompressor, compression_of, may_become_a
 from .listing import File
 from .text import BLOCK_BYTES, Transcoder
 
-Inode: TypeAlias = tuple[int, int]
+type Inode = tuple[int, int]
 
 _MOST_OPEN = 64
 _EDGE_BYTES = 256
@@ -90,10 +89,10 @@ class Tail:
         while not self.at_end:
             yield self.read()
 
-    def from_top(self) -> "Tail":
+    def from_top(self) -> Tail:
         return Tail(self.source, self.descriptors, self.file)
 
-    def back_at(self, size: int) -> "Tail":
+    def back_at(self, size: int) -> Tail:
         """One that goes on after so much of the text, which ends with a whole character."""
         if size == self.size:
             return self

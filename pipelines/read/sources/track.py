@@ -1,12 +1,9 @@
 """One log as far as it has been counted, whichever file holds it now."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from heavyhitters.pipelines.plan.errors import UsageError
 from heavyhitters.pipelines.read.content import Content
@@ -19,7 +16,7 @@ from .tail import Tail
 
 # Takes a text and its content before it. Gives the bytes whose rows are in the saved folder, and
 # the size beyond which to ask again.
-SavedBefore: TypeAlias = Callable[[Iterator[bytes], Content], tuple[list[range], int]]
+type SavedBefore = Callable[[Iterator[bytes], Content], tuple[list[range], int]]
 
 
 def nothing_saved(text: Iterator[bytes], start: Content) -> tuple[list[range], int]:

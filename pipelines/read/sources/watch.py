@@ -144,7 +144,7 @@ class Watch:
             and (file.inode in self.files or file.name == path or not self.is_own(file))
         }
 
-    def _find(self, followed: Followed, was_listed: bool, beside: "_Folders") -> File | None:
+    def _find(self, followed: Followed, was_listed: bool, beside: _Folders) -> File | None:
         """A file that the inputs do not name."""
         file, status = followed.file, self.descriptors.status(followed.file.inode)
         if was_listed:
@@ -166,7 +166,7 @@ class Watch:
     def _look_for(self, file: File) -> None:
         self._lost.append((file, time.monotonic() + _SEARCH_SECONDS))
 
-    def _search(self, beside: "_Folders") -> Iterator[Followed]:
+    def _search(self, beside: _Folders) -> Iterator[Followed]:
         by_folder: defaultdict[tuple[str, str], dict[str, File]] = defaultdict(dict)
         for lost, _ in sorted(self._lost, key=lambda it: -(it[0].modified or 0)):
             by_folder[_folder_of(lost)][lost.path] = lost

@@ -5,13 +5,13 @@ Each has `fragment`, which workers call on each report, and `document`, which jo
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, Protocol, cast
 
 from heavyhitters.pipelines.engine.reports import Report
 
 from .page import Page, place_of
 
-Fragment: TypeAlias = object
+type Fragment = object
 
 
 class ReportFormat(Protocol):

@@ -49,7 +49,7 @@ def _traced(data: Document, series: tuple[int, Label], starts: list[int]) -> Set
         points, zeros = [traces.points.get((series, it)) for it in starts], [0] * (len(keys) + 1)
         lower = zip(*(it.lower if it else zeros for it in points), strict=True)
         upper = zip(*(it.upper if it else zeros for it in points), strict=True)
-        *own, found["rest"] = map(data.trace, lower, upper)
+        *own, found["rest"] = map(data.trace, lower, upper, strict=True)
         found["traces"] = [
             [data.key(series[0], key), it] for key, it in zip(keys, own, strict=True)
         ]

@@ -1,7 +1,7 @@
 """What every kind of report is written with, beside the reports."""
 
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from heavyhitters.pipelines.engine.keys import parts
 from heavyhitters.pipelines.engine.reports import Report
@@ -11,7 +11,7 @@ from heavyhitters.pipelines.plan.units import moment
 from heavyhitters.pipelines.plan.windowing import Windowing
 from heavyhitters.pipelines.read.accounts import RowCounts
 
-Place: TypeAlias = tuple[int, tuple[str, ...], int, int]
+type Place = tuple[int, tuple[str, ...], int, int]
 
 micros = lru_cache(1024)(moment)
 

@@ -37,7 +37,7 @@ class Document:
         return self.number(lower) if lower == upper else [self.number(lower), self.number(upper)]
 
     def trace(self, lower: Iterable[Weight], upper: Iterable[Weight]) -> list[object]:
-        return list(map(self.bounds, lower, upper))
+        return list(map(self.bounds, lower, upper, strict=True))
 
     def list_of(self, report: Report) -> Settings:
         ranking = self.page.ranking_of(report)

@@ -31,8 +31,9 @@ class Contents(NamedTuple):
     panes: dict[int, list[Segment]]  # By their start, in order.
 
     @classmethod
-    def of(cls, folders: Sequence[str]) -> "Contents":
-        saves, saved = _saves(folders), Settings()
+    def of(cls, folders: Sequence[str]) -> Contents:
+        saves = _saves(folders)
+        saved: Settings = {}
         for segments in saves.values():
             path, definition = definition_of(segments)
             check_belongs(path, definition, saved)

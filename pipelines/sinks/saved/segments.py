@@ -22,7 +22,7 @@ class Segment(NamedTuple):
     run: str  # Empty in format version 1.
 
     @classmethod
-    def at(cls, path: str) -> "Segment":
+    def at(cls, path: str) -> Segment:
         if not (found := SEGMENT_NAME.fullmatch(path.rpartition("/")[2])):
             raise JobError(f"{path} is not named for the window that it holds")
         return cls(path, 0 if found[1] == _ALL_TIME else moment(found[1]), found[2] or "")

@@ -30,7 +30,8 @@ class _Pane(NamedTuple):
 
 class FollowedFolder:
     def __init__(self, path: str) -> None:
-        self.path, self.definition = path, Settings()
+        self.path = path
+        self.definition: Settings = {}
         self._listed: dict[int, _Pane] = {}
         self._loaded: dict[int, _Pane | None] = {}
         self._segments: dict[str, Segment] = {}

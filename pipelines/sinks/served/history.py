@@ -4,8 +4,6 @@ Over its budget, it shrinks them all to fewer counters, which keeps their bounds
 they can shrink no further does it let the oldest windows go.
 """
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

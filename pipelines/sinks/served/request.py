@@ -22,7 +22,7 @@ class Request(NamedTuple):
     search: str = ""
 
     @classmethod
-    def of(cls, given: "MultiDict[str, str]") -> "Request":
+    def of(cls, given: MultiDict[str, str]) -> Request:
         window, keys = given.get("window"), [it for it in given.getlist("key") if it]
         refuse(
             len(keys) > limits.CHARTED_KEYS, f"at most {limits.CHARTED_KEYS} keys can be charted"

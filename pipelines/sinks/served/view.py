@@ -178,7 +178,7 @@ class _Series:
         ]
         lower = self._by_window(tables, [it.lower for it in found], size).T
         upper = self._by_window(tables, [it.upper for it in found], size).T
-        traces = map(self.data.trace, map(plain_list, lower), map(plain_list, upper))
+        traces = map(self.data.trace, map(plain_list, lower), map(plain_list, upper), strict=True)
         return list(zip(self._numbered(number, keys), traces, strict=True))
 
     def _by_window(self, tables: list[SummaryTable], values: list[Array], width: int) -> Array:
