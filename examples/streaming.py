@@ -13,6 +13,7 @@ from apache_beam.transforms import trigger, window
 from apache_beam.transforms.periodicsequence import PeriodicImpulse
 
 from heavyhitters.pipelines import Frequencies, MisraGriesCombineFn
+from heavyhitters.summaries import CountMinSketch
 
 START = 1_772_442_000
 
@@ -24,9 +25,8 @@ def clicks(_):
             yield beam.Row(client=f"client {number}", failed=click == 0)
 
 
-def write(summary, sketches, folder, when=beam.DoFn.WindowParam):
-    """A late pane replaces its window's file. The side input has a sketch for each of its panes."""
-    errors = max(sketches, key=lambda it: it.total)
+def write(summary, errors, folder, when=beam.DoFn.WindowParam):
+    """A late pane replaces its window's file."""
     found = {it.key: [it.lower, it.upper, errors.estimate(it.key)] for it in summary.top(3).items}
     Path(folder, f"{int(when.start)}.json").write_text(json.dumps(found))
 
@@ -34,27 +34,28 @@ def write(summary, sketches, folder, when=beam.DoFn.WindowParam):
 def main(folder, *flags):
     Path(folder).mkdir(exist_ok=True)
     with beam.Pipeline(options=PipelineOptions(list(flags))) as pipeline:
-        rows = (
-            pipeline
-            | PeriodicImpulse(START, START + 30, fire_interval=1)
-            | beam.FlatMap(clicks)
+        rows = pipeline | PeriodicImpulse(START, START + 30, fire_interval=1) | beam.FlatMap(clicks)
+        # With allowed lateness, Flink may close a window with an empty pane. In a side input that
+        # would replace the sketch, so these windows allow none.
+        sketches = (
+            rows
+            | "Failed" >> beam.FlatMap(lambda it: [it.client] if it.failed else [])
+            | "OnTime" >> beam.WindowInto(window.FixedWindows(10))
+            | Frequencies.Globally(width=1024)
+        )
+        errors = beam.pvalue.AsSingleton(sketches, default_value=CountMinSketch(width=1024))
+        _ = (
+            rows
+            | "Clients" >> beam.Map(lambda it: it.client)
             | beam.WindowInto(
                 window.FixedWindows(10),
                 trigger=trigger.AfterWatermark(late=trigger.AfterCount(1)),
                 accumulation_mode=trigger.AccumulationMode.ACCUMULATING,
                 allowed_lateness=60,
             )
-        )
-        failed = (
-            rows | beam.Filter(lambda it: it.failed) | "Failed" >> beam.Map(lambda it: it.client)
-        )
-        sketches = beam.pvalue.AsList(failed | Frequencies.Globally(width=1024))
-        _ = (
-            rows
-            | "Clients" >> beam.Map(lambda it: it.client)
             | beam.CombineGlobally(MisraGriesCombineFn(capacity=100)).without_defaults()
-            | beam.Filter(lambda it: it.total)  # Flink may close a window with an empty pane.
-            | beam.Map(write, sketches, folder)
+            | beam.Filter(lambda it: it.total)  # Leaves out such an empty pane.
+            | beam.Map(write, errors, folder)
         )
 
 
