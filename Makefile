@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 # What gets installed. CI sets it to the built wheel.
 PACKAGE ?= -e .
 PORT ?= 9100
@@ -8,7 +8,7 @@ JARS := .cache/jars
 # The job server must match the SDK: see tests/cluster/jars/flink.xml.
 CLUSTER_BEAM := 2.77.0
 PRISM := 2.79.0
-FLINK := 1.20.3
+FLINK := 2.1.3
 export NO_GCE_CHECK := true
 
 .PHONY: run demo test lint test-browser test-cluster bench bench-cluster
@@ -36,15 +36,14 @@ lint: .venv/with-dev .venv/with-test
 test-browser: .venv/with-dev .venv/with-test
 	$(BIN)/pytest tests/browser
 
-# These two need Java 17 and Maven, and the tests Go.
+# These two need Java 25 and Maven, and the tests Go.
 test-cluster: cluster .cache/prism/prism
 	$(CLUSTER)/pytest tests/cluster
 
 bench-cluster: cluster
 	$(CLUSTER)/python -m benchmarks.cluster
 
-bench: .venv/with-bench
-	$(BIN)/pip install -q --no-deps tfx-bsl
+bench: .venv/with-bench .venv-peers/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .venv/installed: setup.py
@@ -54,6 +53,13 @@ bench: .venv/with-bench
 
 .venv/with-%: .venv/installed
 	$(BIN)/pip install -q $(PACKAGE)[$*]
+	touch $@
+
+# The library's peers have no build for a later Python, and bounter's C is no longer standard.
+.venv-peers/installed:
+	PYENV_VERSION=3.13 python3.13 -m venv .venv-peers
+	CFLAGS='-O2 -std=gnu17 -fpermissive' .venv-peers/bin/pip install -q bounter datasketches pyarrow
+	.venv-peers/bin/pip install -q --no-deps tfx-bsl
 	touch $@
 
 .PHONY: cluster

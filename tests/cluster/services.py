@@ -180,7 +180,7 @@ class Flink(Processes):
             "jobmanager.rpc.port": free_port(),
             "rest.port": self.rest,
             "io.tmp.dirs": self.folder,
-            "state.checkpoints.dir": (self.folder / "checkpoints").as_uri(),
+            "execution.checkpointing.dir": (self.folder / "checkpoints").as_uri(),
             "heartbeat.interval": 2000,
             "heartbeat.timeout": 20000,
             "metrics.fetcher.update-interval": 500,
@@ -198,7 +198,7 @@ class Flink(Processes):
             "taskmanager.memory.jvm-overhead.max": "192m",
         }
         text = "".join(f"{name}: {value}\n" for name, value in settings.items())
-        (self.folder / "flink-conf.yaml").write_text(text)
+        (self.folder / "config.yaml").write_text(text)
         self.java = [*JAVA, "-Xmx2g", "-Dorg.apache.logging.log4j.level=INFO", "-cp"]
         self.libraries = f"{JARS}/flink-dist/pyflink/lib/*"
         self._flink("jobmanager", "entrypoint.StandaloneSessionClusterEntrypoint")
@@ -281,7 +281,8 @@ class Flink(Processes):
     def received_by_task_manager(self, name, step):
         """Records that each TaskManager took into the last vertex that runs this step."""
         job, received = self.job(name), {}
-        for vertex in [it for it in job["vertices"] if step in it["name"]][-1:]:
+        steps = [it for it in job["vertices"] if "side_input" not in it["name"]]
+        for vertex in [it for it in steps if step in it["name"]][-1:]:
             for task in self.ask(f"jobs/{job['jid']}/vertices/{vertex['id']}")["subtasks"]:
                 manager = task["taskmanager-id"]
                 received[manager] = received.get(manager, 0) + task["metrics"]["read-records"]

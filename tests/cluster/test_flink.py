@@ -161,7 +161,7 @@ def test_a_job_server_that_beam_starts_ends_with_the_command(flink, write, tmp_p
     }
     with zipfile.ZipFile(jar := tmp_path / "job-server.jar", "w") as file:
         file.writestr("META-INF/MANIFEST.MF", "".join(f"{it}: {manifest[it]}\n" for it in manifest))
-    flags = ["--runner=FlinkRunner", f"--flink_master={HOST}:{flink.rest}", "--flink_version=1.20"]
+    flags = ["--runner=FlinkRunner", f"--flink_master={HOST}:{flink.rest}", "--flink_version=2.1"]
     flags += [f"--flink_job_server_jar={jar}", *flink.flags[2:]]
     done = command("top", write("t.txt", "a\n"), "--report=jsonl", *flags)
     assert done.returncode == 0, done.stderr

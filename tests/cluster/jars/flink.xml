@@ -7,7 +7,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.beam</groupId>
-      <artifactId>beam-runners-flink-1.20</artifactId>
+      <artifactId>beam-runners-flink-2.1</artifactId>
       <version>2.77.0</version>
     </dependency>
   </dependencies>
