@@ -66,7 +66,7 @@ def main(only=""):
             *seconds,
             *[""] * (len(tools) - len(found)),
             f"{ratio:.1f}",
-            case.goal,
+            f"{case.goal:g}",
             _ahead_from(ours, peers),
             " / ".join(f"{it.large.megabytes:.0f}" for it in found),
             " / ".join(f"{100 * it:.0f}" for it in recalls),
