@@ -64,7 +64,10 @@ class Topic:
         return low, high
 
     def note_error(self, error: KafkaError) -> None:
-        if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+        """Keeps a cause, such as a refused password, over the lost connection that follows it."""
+        is_vague = error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._TRANSPORT)
+        is_harmless = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
+        if not is_harmless and not (is_vague and self.last_error):
             self.last_error = error.str()
 
 
