@@ -12,10 +12,21 @@ from tests.support import Live
 
 from .cases import ours
 from .command import checked_recall
-from .costs import beam_count
 from .data import Dataset, vocabulary, zipf
 from .measure import heading, process, row
 from .streams import steady_rate
+
+_BEAM_COUNT = """
+import sys, apache_beam as beam
+with beam.Pipeline(argv=sys.argv[2:]) as pipeline:
+    counts = pipeline | beam.io.ReadFromText(sys.argv[1]) | beam.combiners.Count.PerElement()
+    counts | beam.combiners.Top.Of(100, key=lambda pair: pair[1]) | beam.Map(print)
+"""
+
+
+def beam_count(data, *flags):
+    return [sys.executable, "-c", _BEAM_COUNT, data.path, *flags]
+
 
 _MESSAGES = 12_000_000
 
